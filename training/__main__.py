@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from thermoskl.detection.array_layers import ArrayNet
 from thermoskl.detection.scene import WEIGHTS, TrainedModel
 from training.calibration import fit_calibration, gather_findings
 from training.fitting import fit_network, stored_scenes
@@ -19,9 +20,9 @@ TRAINING_SEED, CALIBRATION_SEED = 0, 1
 def train(folder: Path, weights: Path, n_batches: int, n_steps: int, n_calibrating: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     scenes = stored_scenes(folder, TRAINING_SEED, n_batches)
-    network = fit_network(scenes, n_steps, folder / "checkpoint.pt")
-    findings = gather_findings(TrainedModel(network, np.zeros(4)), CALIBRATION_SEED, n_calibrating)
-    arrays = {name: tensor.contiguous().numpy() for name, tensor in network.state_dict().items()}
+    arrays = fit_network(scenes, n_steps, folder / "checkpoint.pt").weights()
+    uncalibrated = TrainedModel(ArrayNet(arrays).predict, np.zeros(4))
+    findings = gather_findings(uncalibrated, CALIBRATION_SEED, n_calibrating)
     np.savez_compressed(weights, calibration=fit_calibration(*findings), **arrays)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,12 +16,10 @@ from thermoskl.core.masks import nearest_present
 from thermoskl.core.shutter import find_shutters
 from thermoskl.core.table import Table, as_table
 from thermoskl.detection.residuals import masked_areas
+from thermoskl.detection.scene import Scene, read_scene, shipped_model
 from thermoskl.detection.screening import working_pixels
 from thermoskl.detection.time_bins import MIN_BINS, TimeBins, plan_time_bins
 from thermoskl.preprocessing.registration import Motion, register
-
-if TYPE_CHECKING:
-    from thermoskl.detection.scene import Scene
 
 MIN_SIDE = 8  # pixels
 
@@ -37,7 +34,7 @@ class Examination:
     row and the column of each of the table's rows.
     """
 
-    scene: "Scene"
+    scene: Scene
     box: tuple[slice, slice]
     seen: np.ndarray
     pixels: tuple[np.ndarray, np.ndarray]
@@ -129,8 +126,6 @@ def _identity(table: Table) -> tuple[str, bytes]:
 
 
 def _examine(table: Table, motion: Motion, device: str) -> Examination:
-    from thermoskl.detection.scene import read_scene, shipped_model  # torch is slow to import
-
     positions, bins = table.positions, _time_bins(table)
     images, present, box = _binned_images(table, bins, motion)
     scene = read_scene(images, present[box], bins, shipped_model(resolve_device(device)))

@@ -1,20 +1,18 @@
 """Showing binned images to the network, at the scale of the length that heat diffuses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy import ndimage
-from torch.nn import functional as F
 
 from thermoskl.core.masks import nearest_present
-from thermoskl.detection.diffusion import block_means
+from thermoskl.detection.array_layers import ArrayNet, bin_pixels, unbin_pixels
 from thermoskl.detection.findings import THRESHOLD, weigh_findings
 from thermoskl.detection.inputs import network_inputs
-from thermoskl.detection.network import SceneNet
 from thermoskl.detection.residuals import ConductionModel, Residuals, masked_areas
 from thermoskl.detection.time_bins import TimeBins
 
@@ -23,11 +21,13 @@ OVERVIEW = 48  # pixels along the shorter side of the first look
 ENOUGH = 2.5  # pixels that heat must diffuse for finer ones to show no more
 LITTLE = 0.05  # of the view: so little object, or so little around it, is not looked at again
 
+Network = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
 
 class TrainedModel(NamedTuple):
     """The network, and the coefficients that give a finding's logit from `region_features`."""
 
-    network: SceneNet
+    network: Network
     calibration: np.ndarray
 
 
@@ -52,7 +52,7 @@ class Scene:
 
     def coarse(self, mask: np.ndarray) -> np.ndarray:
         """Return the share of each of the model's pixels that a mask covers."""
-        return _bin_pixels(mask.astype(np.float32), self.binning)
+        return bin_pixels(mask.astype(np.float32), self.binning)
 
     def fine(self, images: np.ndarray) -> np.ndarray:
         """Return a stack of the model's images at the recording's size."""
@@ -64,10 +64,12 @@ def shipped_model(device: str = "cpu") -> TrainedModel:
     """Load the weights, which are plain arrays."""
     with WEIGHTS.open("rb") as file, np.load(file, allow_pickle=False) as stored:
         arrays = dict(stored)
-    network, calibration = SceneNet(), arrays.pop("calibration")
-    network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return TrainedModel(network.eval(), calibration)
+    calibration = arrays.pop("calibration")
+    if device == "cpu":
+        return TrainedModel(ArrayNet(arrays).predict, calibration)
+    from thermoskl.detection.torch_layers import SceneNet
+
+    return TrainedModel(SceneNet.trained(arrays, device).predict, calibration)
 
 
 def read_scene(
@@ -89,8 +91,8 @@ def _look(images: np.ndarray, present: np.ndarray, bins: TimeBins, trained: Trai
     """Look at the whole view in coarse pixels, then in finer ones until they resolve the heat."""
     binning, overview = max(min(present.shape) // OVERVIEW, 1), None
     while True:
-        coarse = _bin_pixels(present.astype(np.float32), binning) >= 0.5
-        model = ConductionModel(_bin_pixels(images, binning), coarse, bins)
+        coarse = bin_pixels(present.astype(np.float32), binning) >= 0.5
+        model = ConductionModel(bin_pixels(images, binning), coarse, bins)
         residuals = model.residuals()
         logits, diffusion = _predict(trained.network, model, residuals)
         if binning == 1 or diffusion >= ENOUGH:
@@ -108,27 +110,14 @@ def _look(images: np.ndarray, present: np.ndarray, bins: TimeBins, trained: Trai
     return Scene(defect, is_object, model, residuals, binning, trained.calibration)
 
 
-def _bin_pixels(images: np.ndarray, size: int) -> np.ndarray:
-    if size == 1:
-        return images
-    if images.ndim == 3:  # one at a time, they stay in the cache
-        return np.array([_bin_pixels(image, size) for image in images])
-    return block_means(np.pad(images, [(0, -n % size) for n in images.shape], "edge"), size)
-
-
 def _enlarge(images: np.ndarray, size: int, shape: tuple[int, ...]) -> np.ndarray:
-    larger = F.interpolate(torch.from_numpy(images)[None], scale_factor=size, mode="bilinear")
-    return larger[0, :, : shape[0], : shape[1]].numpy()
+    return unbin_pixels(images, size)[:, : shape[0], : shape[1]]
 
 
-@torch.inference_mode()
 def _predict(
-    network: SceneNet, model: ConductionModel, residuals: Residuals
+    network: Network, model: ConductionModel, residuals: Residuals
 ) -> tuple[np.ndarray, float]:
-    batch = torch.from_numpy(network_inputs(model, residuals))[None]
-    batch = batch.to(network.logits.weight.device, memory_format=torch.channels_last)
-    outputs = network(batch)
-    logits, (log_length, log_error) = (output[0].cpu().numpy() for output in outputs)
+    [logits], [(log_length, log_error)] = network(network_inputs(model, residuals)[None])
     # Only edges show the length. Where none does, the error is large and asks for finer pixels.
     surest = log_error <= np.quantile(log_error, 0.05)
     return logits, float(np.exp(np.mean((log_length - np.exp(log_error))[surest])))
