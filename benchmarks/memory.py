@@ -5,6 +5,7 @@ import tempfile
 import time
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -15,7 +16,7 @@ import thermoskl as tk
 from benchmarks.cubes import enlarged, flash_recording
 from benchmarks.timing import print_table
 
-CAP, TORCH_ROOM = 2**30, 2**29  # the detector's network needs the second on top
+CAP = 2**30
 CAPPED_SHAPE = (3280, 512, 640)  # 4 GiB of float32
 LARGE_SHAPE = (200, 1024, 1280)
 
@@ -41,8 +42,7 @@ def run_capped(path, last):
     """Run in a process whose private memory, libraries included, the kernel holds under CAP."""
     import resource  # Linux only; a read-only file mapping does not count against RLIMIT_DATA
 
-    cap = CAP + TORCH_ROOM * isinstance(last, tk.DefectDetector)
-    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+    resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
     start = time.perf_counter()
     X = tk.read_recording(path, frame_rate=10).to_pixels()
     model = make_pipeline(tk.ColdFrameSubtract(step=40), last)
@@ -76,8 +76,22 @@ def run_inspection(path):
     return {"Seconds": time.perf_counter() - start, "Beyond the recording, GB": (peak - size) / 1e9}
 
 
-def save_large(make, path, drift):
-    recording = enlarged(make, LARGE_SHAPE)
+def wide_wall(shape):
+    """Return a wall seen from afar: heat spreads over so few pixels that none can be binned."""
+    wall = tk.datasets.make_mural((128, 160), shape[0], pixel_size=0.006, random_state=0).recording
+    around = [(0, 0), (0, shape[1] - 128), (0, shape[2] - 160)]
+    return tk.Recording(np.pad(wall.frames, around, "symmetric"), wall.times, wall.unit)
+
+
+SCENES = {
+    "Mural": partial(enlarged, tk.datasets.make_mural),
+    "Plate": partial(enlarged, tk.datasets.make_composite_plate),
+    "Wide wall": wide_wall,
+}
+
+
+def save_large(scene, path, drift):
+    recording = SCENES[scene](LARGE_SHAPE)
     for frame, shift in zip(
         recording.frames, np.linspace(0, drift, len(recording.times)), strict=True
     ):
@@ -87,11 +101,10 @@ def save_large(make, path, drift):
 
 def large_inspections():
     """A child starts with its parent's peak, so the files are made in children too."""
-    makers = tk.datasets.make_mural, tk.datasets.make_composite_plate
     with tempfile.TemporaryDirectory() as folder:
-        for make, drift in product(makers, (0, 20)):
-            in_child(save_large, make, path := Path(folder) / "large.h5", drift)
-            case = {f"inspect, {LARGE_SHAPE}": make.__name__, "Drift, px": drift}
+        for scene, drift in product(SCENES, (0, 20)):
+            in_child(save_large, scene, path := Path(folder) / "large.h5", drift)
+            case = {f"inspect, {LARGE_SHAPE}": scene, "Drift, px": drift}
             yield case | in_child(run_inspection, path)
 
 

@@ -2,10 +2,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import thermoskl as tk
-from thermoskl.core.threads import THREADED_SIZE, map_threads
+from thermoskl.core.threads import THREADED_SIZE, map_ahead, map_threads
 
 
 def blas_threads():
@@ -32,3 +33,8 @@ def test_overlapping_calls_leave_blas_as_it_was():
     with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: tk.PCT().fit(X), range(24)))
         assert blas_threads() == {2}
+
+
+@pytest.mark.parametrize("n_jobs", [0, 2, 11])
+def test_work_that_is_done_ahead_comes_in_order(n_jobs):
+    assert list(map_ahead(str, range(n_jobs))) == list(map(str, range(n_jobs)))

@@ -315,3 +315,20 @@ def test_a_wrong_byte_in_a_header_is_at_worst_an_error_that_names_the_file(cube,
             assert str(error).startswith(name)
             n_refused += 1
     assert n_refused > 0
+
+
+@pytest.mark.parametrize("layout", ["user block", "big-endian", "12 bits in 16", "never written"])
+def test_an_hdf5_cube_in_one_piece_reads_as_h5py_reads_it(tmp_path, layout):
+    curve = 100 + 500 / np.sqrt(np.arange(1, 31))[:, None, None]
+    frames = (curve + np.random.default_rng(0).integers(0, 9, (30, 6, 8))).astype(np.uint16)
+    kind = (h5py.h5t.STD_U16BE if layout == "big-endian" else h5py.h5t.STD_U16LE).copy()
+    if layout == "12 bits in 16":
+        kind.set_precision(12)
+        kind.set_offset(4)
+    block = 512 if layout in ("user block", "never written") else None
+    with h5py.File(tmp_path / "cube.h5", "w", userblock_size=block) as file:
+        h5py.h5d.create(file.id, b"frames", kind, h5py.h5s.create_simple(frames.shape))
+        if layout != "never written":
+            file["frames"][...] = frames
+        expected = file["frames"][...]
+    np.testing.assert_array_equal(tk.read_recording(tmp_path / "cube.h5", 10).frames, expected)

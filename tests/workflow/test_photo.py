@@ -42,6 +42,9 @@ def test_the_glass_map_lies_over_a_photograph_that_was_taken_on_its_side(window,
     is_painted = np.abs(picture - window.photo).max(axis=2) > 12
     is_glass = cv2.warpPerspective((result.types >= 0).astype(np.uint8), TRUTH, (400, 320)) > 0
     assert is_painted[is_glass].mean() > 0.9 > 0.01 > is_painted[:20].mean()
+    is_first = cv2.warpPerspective((result.types == 0).astype(np.uint8), TRUTH, (400, 320)) > 0
+    laid_over = np.median((2 * picture - window.photo)[is_first], axis=0)
+    np.testing.assert_allclose(laid_over, [0x00, 0x72, 0xB2], atol=20)
     assert len(json.loads((tmp_path / "out/panes.geojson").read_text())["features"]) == len(
         result.panes
     )

@@ -9,8 +9,9 @@ from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils import Bunch
 
-from thermoskl.cluster.kmeans import ThermalKMeans, check_cluster_count
+from thermoskl.cluster.kmeans import ThermalKMeans
 from thermoskl.core.groups import group_means
+from thermoskl.core.parameters import check_cluster_count
 from thermoskl.core.seeding import Seed
 from thermoskl.core.table import align_target, as_table
 from thermoskl.features.curves import Regions, region_codes

@@ -19,11 +19,10 @@ from thermoskl.cluster.sketch import Sketch, sketch_curves, unusual_rows
 from thermoskl.core.bad_pixels import find_bad_pixels
 from thermoskl.core.base import PixelTransformer
 from thermoskl.core.blocks import float_dtype, sample_rows, take_pixels
-from thermoskl.core.errors import ParameterError
 from thermoskl.core.familiarity import remember, warn_if_unfamiliar
 from thermoskl.core.faults import faulty_curves
 from thermoskl.core.groups import squared_distances
-from thermoskl.core.parameters import check_integer, check_number, require
+from thermoskl.core.parameters import check_cluster_count, check_integer, check_number
 from thermoskl.core.seeding import Seed, make_rng
 from thermoskl.core.table import Table, check_table
 from thermoskl.core.threads import one_thread
@@ -200,16 +199,3 @@ class ThermalKMeans(ClusterMixin, PixelTransformer, auto_wrap_output_keys=None):
         Unlike the pairwise silhouette, it is defined for a fold that holds only one material.
         """
         return centroid_silhouette(self._squared_distances(X))
-
-
-def check_cluster_count(n_clusters: Any, n_items: int, items: str) -> int | None:
-    """Return ``n_clusters`` if there are enough items for it, and None for "auto"."""
-    if isinstance(n_clusters, str):
-        require(n_clusters == "auto", "n_clusters", n_clusters, 'an integer or "auto"')
-        return None
-    if check_integer("n_clusters", n_clusters) > n_items:
-        raise ParameterError(
-            f"{items}={n_items} should be >= $n_clusters. Ask for fewer clusters.",
-            n_clusters=int(n_clusters),
-        )
-    return int(n_clusters)

@@ -96,7 +96,9 @@ def _level(index: pd.MultiIndex, name: str) -> tuple[pd.Index, np.ndarray]:
 
 def _integers(index: pd.MultiIndex, name: str) -> np.ndarray:
     level, codes = _level(index, name)
-    return level.to_numpy(np.intp)[codes]
+    values = level.to_numpy(np.intp)
+    is_range = np.array_equal(values, np.arange(len(values)))
+    return codes.astype(np.intp) if is_range else values[codes]
 
 
 def read_positions(index: Any, owner: str) -> Positions:
@@ -107,11 +109,16 @@ def read_positions(index: Any, owner: str) -> Positions:
             'set_output(transform="pandas").'
         )
     names, codes = _level(index, "recording")
-    present = np.bincount(codes, minlength=len(names)) > 0
-    recording = (np.cumsum(present) - 1)[codes]
     row, col = _integers(index, "row"), _integers(index, "col")
     # An index made by hand may lack the shape; the pixels' extent then stands for it.
     has_shape = set(SHAPE_LEVELS) <= set(index.names)
+    sizes = [_level(index, name)[0] for name in SHAPE_LEVELS * has_shape]
+    if len(row) and len(names) == 1 and [len(size) for size in sizes] == [1, 1]:
+        shape = int(sizes[0][0]), int(sizes[1][0])
+        return Positions(np.zeros(len(row), np.intp), row, col, names.tolist(), [shape])
+
+    present = np.bincount(codes, minlength=len(names)) > 0
+    recording = (np.cumsum(present) - 1)[codes]
     extents = [_integers(index, name) for name in SHAPE_LEVELS] if has_shape else [row + 1, col + 1]
     shapes = []
     for number in range(present.sum()):

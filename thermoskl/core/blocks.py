@@ -5,6 +5,7 @@ function here copies it whole or changes its order.
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ Prepare = Callable[[np.ndarray, np.ndarray, slice], object]
 
 TILE_SIZE = 2**19  # values in a tile, which must stay in the cache
 TILE_FRAMES = 16  # when frames are contiguous: few frames make long reads, which prefetch well
+FEW_VALUES = 2**18  # for which one plain call beats any plan
 
 
 def float_dtype(curves: np.ndarray) -> np.dtype:
@@ -121,6 +123,8 @@ def finite_pixels(curves: np.ndarray) -> np.ndarray:
     """Return, for each curve, whether all its values are finite."""
     if curves.dtype.kind != "f":
         return np.ones(len(curves), bool)
+    if curves.size <= FEW_VALUES:
+        return np.isfinite(curves).all(axis=1)
     # NaN and infinity survive a mean, and BLAS takes one at the speed of memory.
     share = np.full(curves.shape[1], 1 / curves.shape[1], float_dtype(curves))
 
@@ -135,6 +139,8 @@ def take_pixels(curves: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Return ``curves[rows]`` in the input's memory order, which is several times faster."""
     if not (isinstance(curves, np.ndarray) and is_frame_major(curves)):  # or a PixelSubset
         return curves[rows]
+    if curves.flags.f_contiguous and len(rows) * curves.shape[1] <= FEW_VALUES:
+        return curves.T.take(rows, axis=1).T
     taken = np.empty((curves.shape[1], len(rows)), curves.dtype)
 
     def work(frames: slice) -> None:
@@ -151,6 +157,11 @@ def sample_rows(n_pixels: int, size: int) -> np.ndarray:
     """Return about ``size`` sorted row numbers spread over the table, the same on every call."""
     if n_pixels <= size:
         return np.arange(n_pixels)
+    return _strata(n_pixels, size).copy()
+
+
+@lru_cache(16)
+def _strata(n_pixels: int, size: int) -> np.ndarray:
     # One row from each of `size` strata, jittered so as not to follow the image's columns.
     jitter = np.random.default_rng(0).random(size)
     return np.unique(((np.arange(size) + jitter) * (n_pixels / size)).astype(np.intp))

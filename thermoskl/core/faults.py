@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+import cv2
 import numpy as np
-from scipy import ndimage
 
 from thermoskl.core.blocks import TILE_SIZE, float_dtype, is_frame_major
 
@@ -86,11 +86,12 @@ def _measure_curves(curves: np.ndarray, limit: np.ndarray | None = None) -> tupl
 
 def stands_alone(cold: np.ndarray, noise: float) -> np.ndarray:
     """Flag pixels far outside all their neighbours, which no lens can produce on a cold object."""
-    ring = np.ones((3, 3), bool)
-    ring[1, 1] = False
-    high = ndimage.maximum_filter(cold, footprint=ring, mode="mirror")
-    low = ndimage.minimum_filter(cold, footprint=ring, mode="mirror")
-    margin = 10 * max(noise, np.median(high - low))
+    ring = np.ones((3, 3), np.uint8)
+    ring[1, 1] = 0
+    high, low = (
+        rank(cold, ring, borderType=cv2.BORDER_REFLECT_101) for rank in (cv2.dilate, cv2.erode)
+    )
+    margin = 10 * max(noise, float(np.median(high - low)))
     return np.maximum(cold - high, low - cold) > np.maximum(margin, 3 * (high - low))
 
 

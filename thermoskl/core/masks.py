@@ -2,15 +2,32 @@
 
 from typing import Literal
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
 
 def nearest_present(present: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return the index that gives each absent pixel of an image its nearest present one's value."""
+    if present.all():
+        return tuple(np.indices(present.shape))
     return tuple(
         ndimage.distance_transform_edt(~present, return_distances=False, return_indices=True)
     )
+
+
+def filled_in(images: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Return a stack with its absent pixels as `nearest_present` gives them; itself if none is."""
+    if present.all():
+        return images
+    nearest = np.ravel_multi_index(nearest_present(present), present.shape)
+    return images.reshape(len(images), -1).take(nearest, axis=1)
+
+
+def depth_in(area: np.ndarray) -> np.ndarray:
+    """Return each pixel's distance from the nearest one outside an area, or a vast one if none."""
+    rough = cv2.distanceTransform(area.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return np.sqrt(np.rint(np.square(rough, dtype=float)))  # so that equal distances stay equal
 
 
 def split_by(present: np.ndarray) -> Literal["pixel", "patch"] | None:

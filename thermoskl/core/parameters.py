@@ -39,3 +39,16 @@ def check_number(name: str, value: Any, below: float = math.inf) -> None:
 def check_option(name: str, value: Any, options: tuple[str | bool | None, ...]) -> None:
     """Raise unless a parameter is one of ``options``."""
     require(isinstance(value, Hashable) and value in options, name, value, f"one of {options}")
+
+
+def check_cluster_count(n_clusters: Any, n_items: int, items: str) -> int | None:
+    """Return ``n_clusters`` if there are enough items for it, and None for "auto"."""
+    if isinstance(n_clusters, str):
+        require(n_clusters == "auto", "n_clusters", n_clusters, 'an integer or "auto"')
+        return None
+    if check_integer("n_clusters", n_clusters) > n_items:
+        raise ParameterError(
+            f"{items}={n_items} should be >= $n_clusters. Ask for fewer clusters.",
+            n_clusters=int(n_clusters),
+        )
+    return int(n_clusters)

@@ -1,5 +1,6 @@
 """What curves hold: temperatures, a rise, or something scaled. No test depends on the unit."""
 
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -21,7 +22,7 @@ def find_scaling(times: np.ndarray, values: np.ndarray, sample: np.ndarray) -> S
     """
     if len(sample) < 8 or sample.shape[1] < MIN_FRAMES:
         return None
-    if _has_scaled_frames(values[:, np.linspace(0, len(times) - 1, 7).astype(int)].astype(float)):
+    if _has_scaled_frames([values[:, n] for n in np.linspace(0, len(times) - 1, 7).astype(int)]):
         return "frame"
     noise = sample_noise(sample)
     gains, error = pixel_gains(sample, noise)
@@ -41,25 +42,35 @@ def find_scaling(times: np.ndarray, values: np.ndarray, sample: np.ndarray) -> S
     return "gain" if noise > 1e-5 * np.ptp(curves) and any(map(_all_one, sizes)) else None
 
 
-def _has_scaled_frames(frames: np.ndarray) -> bool:
-    """Tell whether some whole frames, (n_pixels, n), share a spread, a centre or their limits."""
-    frames = frames[:, np.ptp(frames, axis=0) > 0]
-    if frames.shape[1] < 3:
+def _has_scaled_frames(frames: list[np.ndarray]) -> bool:
+    """Tell whether some whole frames share a spread, a centre or their limits."""
+    low, high = np.array([(frame.min(), frame.max()) for frame in frames], float).T
+    varies = high > low
+    frames, low, high = list(compress(frames, varies)), low[varies], high[varies]
+    if len(frames) < 3:
         return False
-    low, high, spread = frames.min(axis=0), frames.max(axis=0), frames.std(axis=0)
-    # A dead, saturated or unheated pixel can hold a limit by itself.
-    is_held = [(frames == ends).all(axis=1).any() for ends in (low, high)]
-    has_limits = np.ptp(low) + np.ptp(high) <= 1e-6 * np.ptp(frames) and not all(is_held)
-    is_centred = (np.abs(frames.mean(axis=0)) < 1e-4 * spread).all()
-    is_halved = ((frames > 0).sum(axis=0) <= len(frames) / 2).all()
-    is_centred |= is_halved and _has_unit_quartiles(frames)
-    has_unit_size = _all_one(np.maximum(high, -low)) and not any(is_held)
-    return bool(has_limits or is_centred or _all_one(spread) or has_unit_size)
+
+    def is_held(limits: np.ndarray) -> bool:
+        """A dead, saturated or unheated pixel can hold a limit by itself."""
+        return bool(np.all([f == end for f, end in zip(frames, limits, strict=True)], axis=0).any())
+
+    has_limits = np.ptp(low) + np.ptp(high) <= 1e-6 * (high.max() - low.min())
+    return bool(
+        (has_limits and not (is_held(low) and is_held(high)))
+        or (_all_one(np.maximum(high, -low)) and not (is_held(low) or is_held(high)))
+        or ((low <= 0).all() and _are_centred(frames))
+        or all(_all_one(frame.std(dtype=float)) for frame in frames)
+    )
 
 
-def _has_unit_quartiles(frames: np.ndarray) -> bool:
-    low, middle, high = np.quantile(frames, [0.25, 0.5, 0.75], axis=0)
-    return _all_one(middle + 1) and _all_one(high - low) and not (frames % 1 == 0).all()
+def _are_centred(frames: list[np.ndarray]) -> bool:
+    """Tell whether frames have a mean of zero, or a median of zero between unit quartiles."""
+    if all(abs(frame.mean(dtype=float)) < 1e-4 * frame.std(dtype=float) for frame in frames):
+        return True
+    if any(np.count_nonzero(frame > 0) > len(frame) / 2 for frame in frames):
+        return False
+    low, middle, high = np.quantile(frames, [0.25, 0.5, 0.75], axis=1)
+    return _all_one(middle + 1) and _all_one(high - low) and bool(np.mod(frames, 1).any())
 
 
 def _all_one(values: np.ndarray) -> bool:

@@ -107,7 +107,9 @@ class Recording:
         """
         if (blank := self.blank_frames()).any():
             warnings.warn(f"Left out {name_frames(blank)}, with no picture.", stacklevel=2)
-        table = (self.without_blank_frames() if blank.any() else self)._table(mask)
+        recording = self._without(blank)
+        curves = recording._curves()
+        table = recording._table(curves, recording._usable_pixels(curves, mask))
         return table.wrap(table.values)
 
     @property
@@ -115,15 +117,24 @@ class Recording:
         """The time from which the pixel table counts: zero, unless `times` are a clock's."""
         return self.times[0] if self.times[0] > max(CLOCK_TIME, np.ptp(self.times)) else 0.0
 
+    def _curves(self) -> np.ndarray:
+        """Return the frames as (n_pixels, n_frames), which is a view wherever it can be."""
+        curves = _pandas_safe(self.frames).reshape(self.n_frames, -1).T
+        curves.flags.writeable = False  # writing to the table must not reach the recording
+        return curves
+
     def _table(
-        self, mask: ArrayLike | None, is_lazy: bool = False, overwrite: bool = False
+        self, curves: Any, usable: np.ndarray, is_lazy: bool = False, overwrite: bool = False
     ) -> Table:
-        """Return the checked table. A lazy one copies nothing, and can be read only in parts."""
+        """Return the checked table of some finite `_curves`.
+
+        A lazy one copies nothing, and can be read only in parts.
+        """
         if self.n_frames < 2:
             raise ValueError("The recording has only one frame; thermography needs a sequence.")
-        curves: Any = _pandas_safe(self.frames).reshape(self.n_frames, -1).T
-        curves.flags.writeable = False  # writing to the table must not reach the recording
-        pixels = np.flatnonzero(self._usable_pixels(curves, mask))
+        pixels = np.flatnonzero(usable)
+        if not len(pixels):
+            raise ValueError("Every pixel has NaN or infinite values in some frame.")
         if is_lazy:
             curves = PixelSubset(curves, pixels)
         elif len(pixels) < len(curves):
@@ -152,7 +163,10 @@ class Recording:
 
     def without_blank_frames(self) -> "Recording":
         """Return the recording as if the camera had dropped its `blank_frames`."""
-        kept = np.flatnonzero(~self.blank_frames())
+        return self._without(self.blank_frames())
+
+    def _without(self, is_dropped: np.ndarray) -> "Recording":
+        kept = np.flatnonzero(~is_dropped)
         if len(kept) == self.n_frames:
             return self
         frames = keep_frames(self.frames, kept)
@@ -165,19 +179,17 @@ class Recording:
         write_recording(path, self.frames, self.times, self.unit, self.name, self.metadata)
 
     def _usable_pixels(self, curves: np.ndarray, mask: ArrayLike | None) -> np.ndarray:
-        wanted = np.ones(len(curves), bool)
+        wanted = np.ones(self.image_shape, bool)
         if mask is not None:
             image = check_image(mask, self.image_shape, "mask")
-            wanted = ((image != 0) & pd.notna(image)).ravel()
+            wanted = (image != 0) & pd.notna(image)
             if not wanted.any():
                 raise ValueError("The mask is empty: it must be True for the pixels to keep.")
-        usable = wanted & finite_pixels(curves)
-        if not usable.any():
-            raise ValueError("Every pixel has NaN or infinite values in some frame.")
-        if n_bad := int(wanted.sum() - usable.sum()):
+        usable = wanted & finite_pixels(curves).reshape(self.image_shape)
+        if usable.any() and (n_bad := int(wanted.sum() - usable.sum())):
             warnings.warn(
                 f"Masked {n_bad} pixel{'s' * (n_bad > 1)} with NaN or infinite values.",
-                stacklevel=4,
+                stacklevel=3,
             )
         return usable
 

@@ -23,6 +23,9 @@ from thermoskl.core.parameters import check_positive
 from thermoskl.core.subsets import keep_pixels
 from thermoskl.core.times import name_frames
 
+# What a Table works out once, and no note changes.
+FROM_VALUES = {"_labelled_times", "times", "positions", "working_curves", "mean_curve", "noise"}
+
 
 @dataclass(frozen=True)
 class Table:
@@ -270,7 +273,12 @@ class Table:
 
     def noting(self, **changes: Any) -> "Table":
         """Return the table with fields of its `source` changed, for `wrap` to pass on."""
-        return replace(self, source=replace(self.source, **changes))
+        return self._with_note(replace(self.source, **changes))
+
+    def _with_note(self, note: Note) -> "Table":
+        table = replace(self, source=note)
+        vars(table).update({k: v for k, v in vars(self).items() if k in FROM_VALUES})
+        return table
 
     def require_frames(self, minimum: int, purpose: str = "") -> None:
         """Raise if there are fewer than ``minimum`` columns."""
@@ -306,9 +314,7 @@ def as_table(X: Any, owner: str = "This function", frame_rate: float | None = No
     if not (plain := _layout.read_note(X)):
         return table
     times = table._labelled_times
-    note = checked_note(plain, times, values, table._traced_rows(times))
-    object.__setattr__(table, "source", note)  # unlike replace, this keeps what is cached
-    return table
+    return table._with_note(checked_note(plain, times, values, table._traced_rows(times)))
 
 
 def check_table(

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,17 +14,19 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 
 THREADED_SIZE = 2**22  # below this many values, starting threads costs more than it saves
+N_AHEAD = 4  # jobs
+WITH_POOLS = ("numpy", "scipy.linalg", "sklearn", "cv2", "torch")  # the imports that load some
 
 
 @lru_cache(maxsize=1)
-def _find_pools(n_modules: int) -> dict[str, ThreadpoolController]:
+def _find_pools(is_imported: tuple[bool, ...]) -> dict[str, ThreadpoolController]:
     pools = ThreadpoolController()
     return {api: pools.select(user_api=api) for api in ("blas", "openmp")}
 
 
 def _pools(api: str) -> ThreadpoolController:
     """Return the pools of "blas" or "openmp". The slow search is repeated only after an import."""
-    return _find_pools(len(sys.modules))[api]
+    return _find_pools(tuple(name in sys.modules for name in WITH_POOLS))[api]
 
 
 class _BlasLimit:
@@ -70,9 +73,22 @@ def map_threads(work: Callable[[Any], T], jobs: Sequence[Any], n_values: int) ->
     joblib's workers, ``threadpool_limits`` and ``OMP_NUM_THREADS`` thus govern these threads too,
     and a nested call runs serially. ``n_values`` is the size of the whole job.
     """
-    limit = n_threads()
-    with one_thread():  # also when serial, so that rounding does not depend on the limit
-        if len(jobs) < 2 or n_values < THREADED_SIZE or limit == 1:
+    limit = 1 if len(jobs) < 2 or n_values < THREADED_SIZE else n_threads()
+    with _blas_limit:  # also when serial, so that rounding does not depend on the limit
+        if limit == 1:
             return [work(job) for job in jobs]
         with ThreadPoolExecutor(limit) as executor:
             return list(executor.map(work, jobs))
+
+
+def map_ahead(work: Callable[[Any], T], jobs: Sequence[Any]) -> Iterator[T]:
+    """Yield ``work`` on each job, while another thread does the next few if BLAS may use one."""
+    if n_threads() == 1:
+        yield from map(work, jobs)
+        return
+    with ThreadPoolExecutor(1) as executor:
+        pending = deque(executor.submit(work, job) for job in jobs[:N_AHEAD])
+        for job in jobs[N_AHEAD:]:
+            pending.append(executor.submit(work, job))
+            yield pending.popleft().result()
+        yield from (each.result() for each in pending)

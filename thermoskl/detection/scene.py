@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from thermoskl.core.masks import nearest_present
+from thermoskl.core.masks import filled_in
 from thermoskl.detection.array_layers import ArrayNet, bin_pixels, unbin_pixels
 from thermoskl.detection.findings import THRESHOLD, weigh_findings
 from thermoskl.detection.inputs import network_inputs
@@ -81,8 +81,7 @@ def read_scene(
     if not LITTLE < kept.sum() / present.sum() < 1 - LITTLE:
         return whole
     # Heat does not flow out to the surroundings, as the model takes it to while they are in view.
-    rows, cols = nearest_present(kept)
-    alone = _look(images[:, rows, cols], kept, bins, trained)
+    alone = _look(filled_in(images, kept), kept, bins, trained)
     defect = np.where(whole.is_object, (whole.defect + alone.defect) / 2, whole.defect)
     return replace(alone, defect=defect, is_object=whole.is_object)
 

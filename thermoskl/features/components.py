@@ -13,6 +13,7 @@ from thermoskl.features.standard_curves import StandardCurves, inverse_root
 from thermoskl.features.subspace import N_SPARE, TOLERANCE, Components, Guess, Subspace
 
 EXACT_COST = 4e9  # n_pixels * n_frames^2 up to which the exact covariance is as quick
+KEPT_SIZE = 2**22  # values in a table whose deviations are kept, to be scored with no second pass
 FEW_FRAMES = 256  # up to which it costs no more than MAX_STEPS do
 MAX_STEPS = 4
 STRIP_SIZE = 512  # pixels
@@ -26,15 +27,15 @@ def fit_components(
 ) -> Components:
     """Fit the leading components to all working pixels; ``sample`` is some of the curves."""
     n_pixels, n_frames = curves.shape
-    is_small = n_pixels * n_frames**2 <= EXACT_COST
     with one_thread():
         guess = Guess(sample, standardize, min(n_components + N_SPARE, n_frames, len(sample)))
-    strips = None if is_small or standardize == "frame" else _strips(n_pixels, n_frames)
+    if n_pixels * n_frames**2 <= EXACT_COST:
+        return _exact_components(curves, guess, n_components)
+    strips = None if standardize == "frame" else _strips(n_pixels, n_frames)
     space = Subspace(curves, guess, guess.directions, strips)
     has_low_rank = space.variances[-1] < 0.2 * space.variances[0]
-    if is_small or (n_frames <= FEW_FRAMES and not has_low_rank):
-        whole = space if strips is None else Subspace(curves, guess, guess.directions)
-        return _exact_components(curves, guess, whole.is_working, n_components)
+    if n_frames <= FEW_FRAMES and not has_low_rank:
+        return _exact_components(curves, guess, n_components)
 
     space.widen(n_components, MAX_STEPS)
     if strips is not None:
@@ -98,23 +99,30 @@ def _roughness(axes: np.ndarray) -> np.ndarray:
     return rough
 
 
-def _exact_components(
-    curves: np.ndarray, guess: Guess, is_working: np.ndarray, n_components: int
-) -> Components:
+def _exact_components(curves: np.ndarray, guess: Guess, n_components: int) -> Components:
     """Take the components from the full covariance of the working pixels."""
-    (n_pixels, n_frames), count = curves.shape, np.count_nonzero(is_working)
+    (n_pixels, n_frames), is_kept = curves.shape, curves.size <= KEPT_SIZE
+    directions, kept = guess.directions.T.astype(guess.centre.dtype), {}
 
+    @np.errstate(invalid="ignore", over="ignore")
     def work(share: slice) -> np.ndarray:
-        total = np.zeros((n_frames + 1, n_frames))
+        total = np.zeros((n_frames + 2, n_frames))  # the count, the sum and the sum of products
         for pixels in split(share.stop - share.start, max(256, 2**20 // n_frames)):
+            rows = np.arange(share.start + pixels.start, share.start + pixels.stop)
             block = guess.deviations(curves[share][pixels])
-            block[:, ~is_working[share][pixels]] = 0
-            total[0] += block @ np.ones(block.shape[1], block.dtype)
-            total[1:] += block @ block.T
+            if is_kept:
+                kept[rows[0]] = block
+            energy = np.einsum("fp,fp->p", block, block)
+            is_working = guess.screen(curves, rows, energy, directions @ block)[0]
+            block = block if is_working.all() else block[:, is_working]
+            total[0] += block.shape[1]
+            total[1] += block @ np.ones(block.shape[1], block.dtype)
+            total[2:] += block @ block.T
         return total
 
     shares = split(n_pixels, max(4096, -(-n_pixels // 4)))
-    sums = np.sum(map_threads(work, shares, curves.size), axis=0)
+    totals = np.sum(map_threads(work, shares, curves.size * n_frames // 16), axis=0)
+    count, sums = totals[0, 0], totals[1:]
     shift = sums[0] / count
     scatter = sums[1:] - count * np.outer(shift, shift)
     scale = 1 / inverse_root(scatter.diagonal() / count) if guess.per_frame else np.ones(n_frames)
@@ -122,5 +130,10 @@ def _exact_components(
     with one_thread():
         wanted = [n_frames - n_components, n_frames - 1]
         variances, axes = linalg.eigh(covariance, subset_by_index=wanted)
+        axes, scores = axes.T[::-1], None
+        if is_kept:
+            weights = (axes / scale).astype(directions.dtype)
+            products = np.hstack([weights @ kept[start] for start in sorted(kept)])
+            scores = products.T - (weights @ shift).astype(weights.dtype)
     variances, total = np.maximum(variances[::-1], 0), float(covariance.trace())
-    return Components(axes.T[::-1], variances, total, guess.centre + shift, scale)
+    return Components(axes, variances, total, guess.centre + shift, scale, scores)

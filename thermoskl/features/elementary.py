@@ -1,4 +1,4 @@
-"""Logarithms and angles of float32 images. Without AVX-512, numpy takes four times as long."""
+"""Logarithms and angles of images, which numpy is slow at without AVX-512."""
 
 import cv2
 import numpy as np
@@ -15,13 +15,7 @@ def logarithm(values: np.ndarray, out: np.ndarray) -> np.ndarray:
 
 def angle(y: np.ndarray, x: np.ndarray) -> np.ndarray:
     """Return ``np.arctan2(y, x)`` of 2-D arrays."""
-    if x.dtype != np.float32:
-        return np.arctan2(y, x)
-    with np.errstate(invalid="ignore"):
-        size = np.maximum(np.maximum(np.abs(x), np.abs(y)), np.float32(1e-37))
-        across, up = x / size, np.abs(y) / size
-        # OpenCV is within 0.3 degrees, and the tangent of the rest is as good as its angle.
-        rough = cv2.phase(across, up)
-        cos, sin = np.cos(rough), np.sin(rough)
-        rough += (up * cos - across * sin) / (across * cos + up * sin + np.float32(1e-20))
-    return np.copysign(rough, y, out=rough)
+    with np.errstate(invalid="ignore", over="ignore"):
+        acute = np.arctan(np.abs(y) / np.maximum(np.abs(x), np.finfo(x.dtype).tiny))
+    acute -= x.dtype.type(np.pi) * (x < 0)
+    return np.copysign(acute, y, out=acute)

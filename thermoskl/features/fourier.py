@@ -38,7 +38,8 @@ def demodulate(curves: np.ndarray, weights: np.ndarray, outputs: list[str]) -> n
         real, imaginary = parts[:n_waves, pixels], parts[n_waves:, pixels]
         for out, name in zip(result, outputs, strict=True):
             out[:, pixels] = (angle if name == "phase" else np.hypot)(imaginary, real)
-        result[..., pixels][..., ~np.isfinite(real[0])] = np.nan  # infinity has a finite angle
+        if not (is_finite := np.isfinite(real[0])).all():  # infinity has a finite angle
+            result[..., pixels][..., ~is_finite] = np.nan
 
     map_blocks(work, parts.T, 4096)
     return result.reshape(-1, len(curves)).T

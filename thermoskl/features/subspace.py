@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from thermoskl.core.blocks import map_blocks, sample_rows, split, take_pixels
-from thermoskl.core.faults import faulty_curves
+from thermoskl.core.faults import fault_rule
 from thermoskl.core.threads import map_threads, one_thread
 from thermoskl.features.standard_curves import StandardCurves, deviations, inverse_root
 
@@ -34,10 +34,11 @@ class Guess:
 
     def __init__(self, sample: np.ndarray, standardize: str | None, n_directions: int) -> None:
         self.per_pixel, self.per_frame = standardize == "pixel", standardize == "frame"
-        self.reference = sample[:: max(1, len(sample) // 256)]
+        reference = sample[:: max(1, len(sample) // 256)]
         # Deviations from a rough mean keep float32 sums precise; the true mean is settled later.
         self.centre = np.zeros(sample.shape[1], sample.dtype)
-        working = self.reference[~faulty_curves(self.reference)]
+        self.is_faulty = fault_rule(reference)
+        working = reference[~self.is_faulty(reference)]
         self.centre += self.deviations(working).mean(axis=1, dtype=np.float64)
 
         spread = self.deviations(sample)
@@ -54,6 +55,25 @@ class Guess:
 
     def deviations(self, curves: np.ndarray) -> np.ndarray:
         return deviations(curves, self.centre, self.per_pixel)
+
+    def screen(
+        self, curves: np.ndarray, rows: np.ndarray, energy: np.ndarray, scores: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return which ``rows`` are working pixels, and the energy that their scores leave.
+
+        Only the curves that lie far out, or far off the scores' directions, are read.
+        """
+        if not np.isfinite(energy).all():
+            raise FloatingPointError
+        residual = energy - np.einsum("kp,kp->p", scores, scores)
+        suspects = np.flatnonzero((residual > self.residual_limit) | (energy > self.energy_limit))
+        is_working = np.ones(len(rows), bool)
+
+        def judge(part: slice) -> None:
+            is_working[suspects[part]] = ~self.is_faulty(take_pixels(curves, rows[suspects[part]]))
+
+        map_threads(judge, split(len(suspects), 1024), len(suspects) * curves.shape[1])
+        return is_working, residual
 
 
 def _leading_directions(spread: np.ndarray, count: int, gain: np.ndarray | int = 1) -> np.ndarray:
@@ -82,8 +102,6 @@ class Subspace:
         self.guess = guess
         self.curves = StandardCurves(curves, guess.centre, guess.per_pixel, blocks)
         self.basis, self.scores = directions, self.curves.project(directions)
-        if not np.isfinite(self.curves.energy).all():
-            raise FloatingPointError
         self.shift, self.scale = np.zeros(len(directions)), np.ones(len(directions))
         self.frame_variances: np.ndarray | None = None
         self._screen()
@@ -92,18 +110,10 @@ class Subspace:
     def _screen(self) -> None:
         """Find the faulty pixels, and in ``missed`` some working ones that the basis ignores."""
         guess, curves, rows = self.guess, self.curves.curves, self.curves.rows
-        residual = self.curves.energy - np.einsum("kp,kp->p", self.scores, self.scores)
-        is_missed = residual > guess.residual_limit
-        suspects = np.flatnonzero(is_missed | (self.curves.energy > guess.energy_limit))
-        self.is_working = np.ones(len(rows), bool)
-
-        def judge(part: slice) -> None:
-            some = take_pixels(curves, rows[suspects[part]])
-            self.is_working[suspects[part]] = ~faulty_curves(some, guess.reference)
-
-        map_threads(judge, split(len(suspects), 1024), len(suspects) * curves.shape[1])
+        self.is_working, residual = guess.screen(curves, rows, self.curves.energy, self.scores)
         self.count = int(self.is_working.sum())
-        missed, self.missed = np.flatnonzero(is_missed & self.is_working), None
+        self.missed: np.ndarray | None = None
+        missed = np.flatnonzero((residual > guess.residual_limit) & self.is_working)
         # They can make a component if they hold more than the noise does along one direction.
         if residual[missed].sum() > abs(residual.sum(where=self.is_working)) / len(self.basis):
             self.missed = take_pixels(curves, rows[missed[sample_rows(len(missed), 512)]])

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 from skimage import filters, measure
 
+from thermoskl.core.masks import depth_in
 from thermoskl.core.threads import map_threads
 
 MIN_STEP = 3.0  # times the slope on flat ground
@@ -25,7 +26,7 @@ def find_lattice(images: np.ndarray, ground: np.ndarray) -> np.ndarray:
     level = np.abs(images.mean(axis=0, dtype=np.float32))
     lamp = cv2.GaussianBlur(level, (0, 0), min(ground.shape) / 16, borderType=cv2.BORDER_REFLECT)
     images = (images / np.maximum(lamp, 0.1 * lamp.max())).astype(np.float32)
-    clearance = ndimage.distance_transform_edt(np.pad(ground, 1))[1:-1, 1:-1]
+    clearance = depth_in(np.pad(ground, 1))[1:-1, 1:-1]
     # The frame's edge can outshine every came, so only the middle of the ground has a say.
     margins = [slice(*np.quantile(axis, [0.11, 0.89]).astype(int)) for axis in np.nonzero(ground)]
     middle = np.zeros_like(ground)
@@ -112,17 +113,18 @@ def relative_slopes(log_images: np.ndarray, ground: np.ndarray) -> np.ndarray:
     noise, texture and the heat that spreads from the cames, but not a new material.
     """
     scale = _edge_scale(ground)
-    smooth = _blur(log_images, scale)
+    smooth = _blur(log_images.astype(np.float32), scale)
     slopes = np.array(np.gradient(smooth, axis=(1, 2))).reshape(2, len(smooth), -1)
     flat = ground.ravel()
     for _ in range(3):
-        spread = sum(slope[:, flat] @ slope[:, flat].T for slope in slopes) / flat.sum()
+        some = slopes.compress(flat, axis=2)
+        spread = np.sum(some @ some.mT, axis=0, dtype=float) / flat.sum()
         spread += (1e-3 / scale) ** 2 * np.eye(len(spread))
-        white = np.linalg.inv(np.linalg.cholesky(spread)) @ slopes
-        energy = np.sum(white**2, axis=(0, 1))
+        white = np.linalg.inv(np.linalg.cholesky(spread)).astype(np.float32) @ slopes
+        energy = np.einsum("dip,dip->p", white, white)
         usual, limit = np.quantile(energy[ground.ravel()], [0.25, 0.5])
         flat = ground.ravel() & (energy <= limit)
-    return white.reshape(2, *smooth.shape) / np.sqrt(max(usual, 1.0))
+    return white.reshape(2, *smooth.shape) / max(float(usual), 1.0) ** 0.5
 
 
 def inside_frame(slopes: np.ndarray) -> np.ndarray:

@@ -4,13 +4,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage, special
+from scipy import special
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from thermoskl.cluster.kmeans import check_cluster_count
 from thermoskl.core.groups import group_means
-from thermoskl.core.parameters import check_integer, check_positive
+from thermoskl.core.masks import depth_in
+from thermoskl.core.parameters import check_cluster_count, check_integer, check_positive
 from thermoskl.core.seeding import Seed, make_rng
 from thermoskl.core.table import Table, check_table
 from thermoskl.glass import pane_types
@@ -227,7 +227,7 @@ class PaneClusterer(ClusterMixin, BaseEstimator):
             image, cames = by_pane[panes], view.present & (panes == 0)
             if cames.any():
                 margin = measured.margin if self.margin == "auto" else self.margin
-                image[ndimage.distance_transform_edt(~cames) <= margin] = -1
+                image[depth_in(~cames) <= margin] = -1
             labels[view.rows] = image[view.pixels]
         return labels
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from thermoskl.core.masks import depth_in
 from thermoskl.glass.came_heat import sum_by_pane
 from thermoskl.glass.outlines import Glazing, inradii
 
@@ -91,5 +92,5 @@ class Cooling:
 
 def relative_depth(inside: np.ndarray) -> np.ndarray:
     """Return an image that runs from 0 on each pane's rim to 1 in its middle."""
-    depth = ndimage.distance_transform_edt(inside > 0)
+    depth = depth_in(inside > 0)
     return depth / np.r_[1, np.maximum(inradii(inside, depth), 1)][inside]

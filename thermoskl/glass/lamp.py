@@ -12,6 +12,8 @@ from numpy.polynomial import legendre
 from scipy import ndimage
 from skimage import morphology
 
+from thermoskl.core.masks import depth_in
+
 DEGREE = 7
 ORDERS = np.add.outer(np.arange(DEGREE + 1), np.arange(DEGREE + 1))
 KEPT = (ORDERS > 0) & (ORDERS <= DEGREE)
@@ -32,7 +34,7 @@ class LampTerms:
         self.glass, self.radius = glass, radius
         self.limits = [(at.min() - 1, at.max() + 1) for at in np.nonzero(glass)]
         glazing = morphology.convex_hull_image(glass)
-        self.inward = ndimage.distance_transform_edt(glazing) + glazing.all() * 99 * radius
+        self.inward = np.minimum(depth_in(glazing), 99 * radius)
 
     def _along(self, axis: int, places: np.ndarray) -> np.ndarray:
         return legendre.legvander(np.interp(places, self.limits[axis], (-1, 1)), DEGREE)

@@ -1,5 +1,6 @@
 """Tell a leaded window from another object that happens to fall into regions."""
 
+import cv2
 import numpy as np
 from scipy import ndimage
 from skimage import measure
@@ -24,9 +25,14 @@ def shows_leading(images: np.ndarray, panes: np.ndarray, present: np.ndarray) ->
     is_convex = np.quantile(solidities, 0.5, weights=areas, method="inverted_cdf") > 0.85
     glazing = Glazing(images, panes)
     step = glazing.step
-    smooth = ndimage.gaussian_filter(np.log(glazing.full_images), (0, step, step))
-    bend = step**2 * np.abs(ndimage.laplace(smooth, axes=(1, 2))).max(axis=0)
+    bend = step**2 * np.max([_bend(image, step) for image in glazing.full_images], axis=0)
     bend = ndimage.maximum_filter(bend, 3 * step)
     usual = np.median(bend[glazing.full_depth > 0.5 * glazing.typical])
     is_line = (bend > min(LEAST_BEND, BEND_RATIO * usual)) | ~present
     return bool(is_line.ravel()[neighbours(panes)[1]].mean() > (0.6 if is_convex else 0.95))
+
+
+def _bend(image: np.ndarray, scale: int) -> np.ndarray:
+    edge = cv2.BORDER_REFLECT
+    smooth = cv2.GaussianBlur(np.log(image, dtype=np.float32), (0, 0), scale, borderType=edge)
+    return np.abs(cv2.Laplacian(smooth, -1, borderType=edge))

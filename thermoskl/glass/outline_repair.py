@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage, sparse
 from skimage import measure, segmentation
 
+from thermoskl.core.masks import depth_in
 from thermoskl.glass.cooling import Cooling
 from thermoskl.glass.outlines import SPRAWL, Glazing, in_reading_order, neighbours, shapes
 
@@ -27,7 +28,7 @@ def _join(panes: np.ndarray, breaks: np.ndarray, glazing: Glazing) -> np.ndarray
     strength = ndimage.median(breaks.ravel()[pixels], wall, np.arange(len(pairs)))
     is_faint = strength < min(FAINT_WALL * np.median(breaks.ravel()[pixels]), 3)
     # A short wall may be the gap in a came, and a wide one the frame or a pane that was missed.
-    gap = ndimage.distance_transform_edt(panes == 0).ravel()[pixels]
+    gap = depth_in(panes == 0).ravel()[pixels]
     is_faint &= np.bincount(wall, gap < 0.4 * glazing.typical) > glazing.typical
     if not is_faint.any():
         return panes
@@ -36,7 +37,7 @@ def _join(panes: np.ndarray, breaks: np.ndarray, glazing: Glazing) -> np.ndarray
     seams = np.zeros(panes.size, bool)
     seams[pixels[is_faint[wall]]] = True
     reach = 0.4 * glazing.typical
-    near = ndimage.distance_transform_edt(~seams.reshape(panes.shape)) < reach
+    near = depth_in(~seams.reshape(panes.shape)) < reach
     is_clear = breaks < 0.5 * np.median(breaks.ravel()[pixels])
     return np.where(near & is_clear, segmentation.expand_labels(joined, reach), joined)
 

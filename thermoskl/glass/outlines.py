@@ -1,12 +1,10 @@
 """Outline the panes of a window in a few images of its temperature rise."""
 
-from functools import partial
-
 import numpy as np
 from scipy import ndimage
 from skimage import measure, morphology, segmentation
 
-from thermoskl.core.masks import nearest_present
+from thermoskl.core.masks import depth_in, filled_in, nearest_present
 from thermoskl.core.threads import map_threads
 from thermoskl.glass.cames import (
     MIN_STEP,
@@ -29,20 +27,35 @@ def repair_pixels(images: np.ndarray, present: np.ndarray) -> np.ndarray:
     """Fill in absent, dead and wild pixels of (n_images, height, width) from their neighbours."""
     size = np.abs(images).max(axis=0)
     still = present & (size < 0.003 * np.quantile(size[present], 0.9))
-    dead = still & ~ndimage.binary_opening(still | ~present, np.ones((4, 4)))
-    rows, cols = nearest_present(present & ~dead)
-    images = images[:, rows, cols]
-    # A median would erase thin cames too.
-    ranked = partial(ndimage.rank_filter, images, size=(1, 3, 3))
-    low, high = map_threads(ranked, (2, 6), 10 * images.size)
-    ceiling = 3 * np.abs(np.quantile(images, 0.99))  # for clumps of wild pixels
-    return np.clip(images, low, high).clip(-ceiling, ceiling)
+    if still.any():
+        present = present & ~(still & ~ndimage.binary_opening(still | ~present, np.ones((4, 4))))
+    images = filled_in(images, present)
+    ceiling = 3 * np.abs(np.quantile(images[:, ::2, ::2], 0.99))  # for clumps of wild pixels
+    tamed = map_threads(_without_specks, list(images), 10 * images.size)
+    return np.clip(tamed, -ceiling, ceiling, dtype=float)
+
+
+def _without_specks(image: np.ndarray) -> np.ndarray:
+    """Clip each pixel to the third lowest and highest of its nine. A median would erase cames."""
+    padded = np.pad(image, 1, "edge")
+    columns = _in_order(padded[:-2], padded[1:-1], padded[2:])
+    low, middle, high = (_in_order(each[:, :-2], each[:, 1:-1], each[:, 2:]) for each in columns)
+    # The nine now ascend both ways, which leaves three candidates for each rank.
+    least = np.minimum(np.maximum(low[1], middle[0]), np.minimum(low[2], high[0]))
+    most = np.maximum(np.minimum(high[1], middle[2]), np.maximum(low[2], high[0]))
+    return np.minimum(np.maximum(image, least), most)
+
+
+def _in_order(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> tuple[np.ndarray, ...]:
+    low, high = np.minimum(a, b), np.maximum(a, b)
+    return np.minimum(low, c), np.maximum(low, np.minimum(high, c)), np.maximum(high, c)
 
 
 def depth_in_pane(panes: np.ndarray) -> np.ndarray:
     """Distance in pixels from each pixel to the nearest one outside its pane or the image."""
-    rim = segmentation.find_boundaries(np.pad(panes, 1), mode="thick")[1:-1, 1:-1]
-    return np.where(panes > 0, ndimage.distance_transform_edt(~rim) + 1, 0)
+    padded = np.pad(panes, 1)
+    around = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
+    return np.where(panes > 0, depth_in(np.all([one == panes for one in around], axis=0)) + 1, 0)
 
 
 def inradii(panes: np.ndarray, depth: np.ndarray) -> np.ndarray:
@@ -70,7 +83,8 @@ class Glazing:
         self.step = step = max(1, int(self.typical / WORKING_RADIUS))
         images = np.maximum(images, 0.02 * np.abs(np.median(images[0][panes > 0])) + 1e-12)
         self.full_images = images
-        self.images = ndimage.uniform_filter(images, (1, step, step))[:, ::step, ::step]
+        rows = ndimage.uniform_filter1d(images, step, axis=2)[..., ::step]
+        self.images = ndimage.uniform_filter1d(rows, step, axis=1)[:, ::step]
         self.panes, self.depth = panes[::step, ::step], self.full_depth[::step, ::step] / step
         self.radius = np.r_[1, inradii(self.panes, self.depth)][self.panes]
 
@@ -87,13 +101,11 @@ class Glazing:
 
 def neighbours(panes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the panes on both sides of the middle of each wall, (n, 2), and its pixels there."""
-    nearest = panes[*nearest_present(panes > 0)].ravel()
-    pixels = np.arange(panes.size).reshape(panes.shape)
-    here = np.r_[pixels[:-1].ravel(), pixels[:, :-1].ravel()]
-    there = np.r_[pixels[1:].ravel(), pixels[:, 1:].ravel()]
-    pairs = np.column_stack([nearest[here], nearest[there]])
-    differ = pairs[:, 0] != pairs[:, 1]
-    return np.sort(pairs[differ], axis=1), here[differ]
+    nearest = panes[nearest_present(panes > 0)]
+    above, left = np.nonzero(np.diff(nearest, axis=0)), np.nonzero(np.diff(nearest, axis=1))
+    starts = [np.ravel_multi_index(side, panes.shape) for side in (above, left)]
+    here, there = np.concatenate(starts), np.r_[starts[0] + panes.shape[1], starts[1] + 1]
+    return np.sort(nearest.take(np.column_stack([here, there])), axis=1), here
 
 
 def oversized(panes: np.ndarray) -> np.ndarray:
@@ -162,8 +174,7 @@ def _outline(images: np.ndarray, steep: np.ndarray, ground: np.ndarray) -> np.nd
     """Label the panes that the images themselves show."""
     if not ground.any():
         return np.zeros(ground.shape, int)
-    rows, cols = nearest_present(ground)
-    lattice = find_lattice(images[:, rows, cols], ground) | ~ground
+    lattice = find_lattice(filled_in(images, ground), ground) | ~ground
     walls = long_parts(lattice | find_steps(steep, lattice), min(ground.shape) / 12)
     cells = _without_tails(_split_at_necks(~walls))
     if not cells.any():
@@ -199,7 +210,7 @@ def _without_tails(cells: np.ndarray) -> np.ndarray:
     """Cut off the strips of came or frame that hang on a cell by a gap in its wall."""
     depth = depth_in_pane(cells)
     limit = 0.3 * np.r_[0, inradii(cells, depth)][cells]
-    distance = ndimage.distance_transform_edt(depth <= limit)
+    distance = depth_in(depth <= limit)
     return np.where(distance <= 2 * limit + 1, cells, 0)
 
 
@@ -207,7 +218,7 @@ def _split_at_necks(open_ground: np.ndarray) -> np.ndarray:
     """Label the connected parts, cut where they narrow: there a came was too faint to be seen."""
     if open_ground.all():
         return open_ground.astype(int)
-    width = np.log1p(ndimage.distance_transform_edt(open_ground))
+    width = np.log1p(depth_in(open_ground))
     summits = morphology.reconstruction(width - np.log(NECK), width)
     seeds = measure.label(morphology.local_maxima(summits) & open_ground)
     return segmentation.watershed(-width, seeds, mask=open_ground)

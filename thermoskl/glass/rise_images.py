@@ -94,8 +94,10 @@ def rise_images(table: Table, phases: list[np.ndarray]) -> Iterator[RiseImages]:
             )
         rows = np.flatnonzero(where.recording == number)
         pixels = where.row[rows], where.col[rows]
-        present, images = np.zeros(shape, bool), np.zeros((means.shape[1], *shape))
-        present[pixels], images[:, *pixels] = True, means[rows].T
+        present, images = np.zeros(shape, bool), np.zeros((means.shape[1], *shape), means.dtype)
+        present[pixels], places = True, np.ravel_multi_index(pixels, shape)
+        for image, values in zip(images, means.T, strict=True):
+            image.ravel()[places] = values[rows]
         images = repair_pixels(images, present)
         first, second = np.split(images, [outline.shape[1]])
         yield RiseImages(name, rows, pixels, present, first, second, np.diff(phases[1]), is_cooling)

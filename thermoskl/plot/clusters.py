@@ -14,6 +14,7 @@ from scipy.cluster import hierarchy
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 
+from thermoskl.core.masks import depth_in
 from thermoskl.plot.colors import label_color, paint_labels
 from thermoskl.plot.hatching import INK, draw_hatching, label_hatch
 from thermoskl.plot.images import draw_thermogram
@@ -263,7 +264,7 @@ def region_centres(labels: np.ndarray) -> dict[int, tuple[float, float]]:
     centres = {}
     for number, box in enumerate(ndimage.find_objects(labels), 1):
         if box is not None:
-            depth = ndimage.distance_transform_edt(np.pad(labels[box] == number, 1))
+            depth = depth_in(np.pad(labels[box] == number, 1))
             deepest = np.argwhere(depth == depth.max())
             row, col = deepest[len(deepest) // 2] - 1
             centres[number] = (float(box[0].start + row), float(box[1].start + col))

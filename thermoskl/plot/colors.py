@@ -23,9 +23,8 @@ def label_color(number: int) -> str:
 
 def paint_labels(labels: np.ndarray) -> np.ndarray:
     """Colour an integer image as RGBA, transparent where it is negative."""
-    painted = to_rgba_array(PALETTE)[labels % len(PALETTE)]
-    painted[labels < 0] = 0
-    return painted
+    colors = np.vstack([to_rgba_array(PALETTE), np.zeros(4)])
+    return colors.take(np.where(labels < 0, -1, labels % len(PALETTE)), axis=0)
 
 
 def robust_limits(values: np.ndarray) -> tuple[float, float]:
@@ -33,7 +32,9 @@ def robust_limits(values: np.ndarray) -> tuple[float, float]:
     known = values[np.isfinite(values)]
     if known.size == 0:
         return 0.0, 1.0
-    low, high = map(float, np.percentile(known, [CLIPPED, 100 - CLIPPED]))
+    n_clipped = round(CLIPPED / 100 * (known.size - 1))
+    # One rank at a time is several times as fast as np.percentile.
+    low, high = (float(np.partition(known, rank)[rank]) for rank in (n_clipped, -1 - n_clipped))
     if low == high:  # a sparse image, whose few other values are its point
         low, high = float(known.min()), float(known.max())
     return (low, high) if low < high else (low - 0.5, high + 0.5)
@@ -42,4 +43,4 @@ def robust_limits(values: np.ndarray) -> tuple[float, float]:
 def unwrap_phase(phase: np.ndarray) -> np.ndarray:
     """Move the jump of 2 pi opposite to the mean angle, where it splits no even area."""
     centre = np.arctan2(*(np.nansum(part(np.asarray(phase))) for part in (np.sin, np.cos)))
-    return (phase - centre + np.pi) % (2 * np.pi) - np.pi + centre
+    return phase - 2 * np.pi * np.floor((phase - centre) / (2 * np.pi) + 0.5)

@@ -29,7 +29,7 @@ def draw_hatching(ax: Axes, labels: np.ndarray) -> None:
 
 
 def hatched_labels(labels: np.ndarray, width: int, dpi: int = 120) -> np.ndarray:
-    """Return `paint_labels` with hatching, as RGBA in [0, 1] that is ``width`` pixels wide."""
+    """Return `paint_labels` with hatching, as RGBA bytes that are ``width`` pixels wide."""
     size = np.array(labels.shape[::-1]) * width / labels.shape[1] / dpi
     figure = Figure(tuple(size), dpi, facecolor="none")
     figure.set_layout_engine("none")
@@ -39,4 +39,4 @@ def hatched_labels(labels: np.ndarray, width: int, dpi: int = 120) -> np.ndarray
     draw_hatching(ax, labels)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    return np.asarray(canvas.buffer_rgba()) / np.float32(255)
+    return np.asarray(canvas.buffer_rgba())

@@ -35,7 +35,8 @@ class Thermograms:
 
     def frame(self, index: int) -> np.ndarray:
         """Return a frame as floats, NaN where it is masked."""
-        return np.where(self._rows < 0, np.nan, self._curves[:, index][self._rows].astype(float))
+        frame = self._curves[:, index]
+        return np.append(frame, np.float32(np.nan)).take(self._rows)
 
     def curve(self, row: int, col: int) -> np.ndarray:
         """Return a pixel's curve, NaN if it is masked."""
@@ -50,6 +51,8 @@ class Thermograms:
     @cached_property
     def typical_curve(self) -> np.ndarray:
         """The median over the pixels."""
+        if np.isfinite(self._sample).all():
+            return np.median(self._sample, axis=0)
         return np.ma.median(np.ma.masked_invalid(self._sample), axis=0).filled(np.nan)
 
     @property

@@ -5,6 +5,7 @@ is seen at ``z + (p0 + i p1) + (p2 + i p3) z / radius``: a shift, a zoom and a t
 as the root mean square of the pixels that it moves the image by.
 """
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -20,7 +21,7 @@ CHANCE = 0.2  # the share of a whole tile's detail that an unrelated one can exp
 
 def radius(shape: tuple[int, ...]) -> float:
     """Return the root mean square distance of an image's pixels from its centre."""
-    return float(np.linalg.norm(shape) / np.sqrt(12))
+    return math.hypot(*shape) / math.sqrt(12)
 
 
 def resolution(curves: np.ndarray) -> float:
@@ -154,7 +155,19 @@ class Key:
                 )
                 layers.append(pyramid.tiles(list(slopes)))
         self._seen = np.isfinite(layers[0] + layers[1] + layers[2])
-        self._layers = _filled(np.stack(layers, axis=1)).reshape(len(self._seen), 2, -1)
+        shapes, dx, dy = (_filled(np.stack(layers[first::3], axis=1)) for first in range(3))
+        x, y = pyramid.x[:, None], pyramid.y[:, None]
+        # Both shapes, and then how each of them changes with each of the pose's four numbers.
+        self._terms = np.hstack([shapes, dx, dy, dx * x + dy * y, dy * x - dx * y])
+        self._grams = np.zeros((len(shapes), 10, 10))
+        self._in_grams = np.zeros_like(self._seen)
+
+    def _gram(self, seen: np.ndarray) -> np.ndarray:
+        """Return the terms' products over the pixels seen, which change only along the borders."""
+        stale = np.flatnonzero((seen != self._in_grams).any(axis=1))
+        terms = self._terms[stale]
+        self._grams[stale], self._in_grams = (terms * seen[stale, None]) @ terms.mT, seen
+        return self._grams
 
     def fit(self, detail: Detail, pose: np.ndarray) -> Fit:
         """Fit a frame's detail by Gauss-Newton steps, from the pose that it is expected at."""
@@ -184,19 +197,24 @@ class Key:
         return shift * self.pyramid.binnings[:2][-1]
 
     def _step(self, warped: Detail, pose: np.ndarray) -> Fit:
-        frame, x, y = self.pyramid.tiles(warped), self.pyramid.x, self.pyramid.y
+        frame = self.pyramid.tiles(warped)
         seen = self._seen & np.isfinite(frame)
-        frame, (n_tiles, size), count = np.where(seen, frame, 0), seen.shape, seen.sum(axis=1) + 1
-        shapes = self._layers[..., :size] * seen[:, None]
-        gram = (shapes @ shapes.mT).astype(float)
-        inverse = np.linalg.inv(gram + (1e-4 * gram[:, :1, :1] + size) * np.eye(2))
-        mix = (inverse @ (shapes @ frame[..., None])).astype(np.float32)
-        _, dx, dy = (mix.mT @ self._layers).reshape(n_tiles, 3, -1).swapaxes(0, 1) * seen
-        terms = np.stack([dx, dy, dx * x + dy * y, dy * x - dx * y, -frame], axis=1)
-        shared = terms @ shapes.mT
-        moments = terms @ terms.mT - shared @ inverse @ shared.mT  # what no other mix explains
+        frame[~seen] = 0
+        (n_tiles, size), count, gram = seen.shape, np.count_nonzero(seen, 1) + 1, self._gram(seen)
+        along = (self._terms @ frame[..., None]).astype(float)
+        inverse = np.linalg.inv(gram[:, :2, :2] + (1e-4 * gram[:, :1, :1] + size) * np.eye(2))
+        mix = inverse @ along[:, :2]
 
-        energy, misfit = np.vecdot(frame, frame) + size, moments[:, 4, 4] + size
+        # The products of the mix's four changes and of the negated frame, and with the shapes.
+        mixing = np.zeros((n_tiles, 4, 10))
+        mixing[:, np.arange(8) // 2, np.arange(2, 10)] = np.tile(mix[..., 0], 4)
+        mixed, moments = mixing @ gram, np.empty((n_tiles, 5, 5))
+        moments[:, :4, :4], moments[:, 4, 4] = mixed @ mixing.mT, np.vecdot(frame, frame)
+        moments[:, :4, 4] = moments[:, 4, :4] = -(mixing @ along)[..., 0]
+        shared = np.hstack([mixed[..., :2], -along[:, :2].mT])
+        energy = moments[:, 4, 4] + size
+        moments -= shared @ inverse @ shared.mT  # what no other mix explains
+        misfit = moments[:, 4, 4] + size
         explained = np.maximum(1 - misfit / energy - CHANCE * TILE / np.sqrt(count), 0)
         # The share of the energy caps a tile's weight, so that no few tiles outvote the rest.
         weights = count * explained / (misfit + 0.03 * energy)

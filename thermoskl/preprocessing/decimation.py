@@ -88,25 +88,29 @@ def read_decimated(
     wanted = range(info.n_frames)[_as_slice(options.get("frame_range"))]
     if len(wanted) <= max_frames:
         stored = _read(source, **options)
-        recording, check = (
-            stored.without_blank_frames(),
-            check_recording(stored, mask, motion=motion),
-        )
+        recording, check = _checked(stored, mask, motion)
         pulses = _pulse_ranges(check, stored.times - recording.clock_start, wanted)
         return Decimated(recording, check, recording.n_frames, 1, pulses)
 
     with _opened(source, **options) as read:
         strip = read([(options.get("frame_range"), 1)], _strip(info.image_shape, mask))
-        timing = check_recording(Recording(strip.frames, strip.times, strip.unit), motion=False)
-        times = strip.times - strip.without_blank_frames().clock_start
+        pictured, timing = _checked(Recording(strip.frames, strip.times, strip.unit), None, False)
+        times = strip.times - pictured.clock_start
         runs = plan_runs(times, timing, -(-len(wanted) // max_frames))
         places = _places(len(times), wanted)
         ranges = [((places[start], places[stop]), size) for start, stop, size in runs]
         recording = read(ranges, dtype=np.float32)
-    check = _merge(timing, check_recording(recording, mask, motion=motion))
-    recording = recording.without_blank_frames()
+    recording, images = _checked(recording, mask, motion)
+    check = _merge(timing, images)
     pulses = _pulse_ranges(check, strip.times - recording.clock_start, wanted)
     return Decimated(recording, check, len(wanted), max(size for *_, size in runs), pulses)
+
+
+def _checked(recording: Recording, mask: Any, motion: bool) -> tuple[Recording, RecordingCheck]:
+    """Return a recording without its blank frames, and its check."""
+    check = check_recording(recording, mask, motion=motion)
+    may_have_some = {"blank_frames", "unusable"} & check.kinds
+    return recording.without_blank_frames() if may_have_some else recording, check
 
 
 def _places(n_read: int, wanted: range) -> list[int]:

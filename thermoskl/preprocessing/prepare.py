@@ -167,14 +167,17 @@ def prepare_recording(
     log.info("Repairing")
     recording, check, n_frames, step, _ = read
     shape, n_kept, metadata = recording.image_shape, recording.n_frames, recording.metadata
-    # Frames that were read for this call alone are repaired where they lie.
-    given = recording.frames
-    is_own = not (isinstance(source, Recording) and np.may_share_memory(given, source.frames))
-    whole = recording.without_blank_frames()._table(~check.bad_pixels, overwrite=is_own)
-    del read, recording, given  # so that whole numbers are freed once they have become floats
-    if (repaired := repair_frames(whole, is_own)) is not None:
+
+    def is_own(values: np.ndarray) -> bool:
+        """Frames that were read or copied for this call alone are repaired where they lie."""
+        return not (isinstance(source, Recording) and np.may_share_memory(values, source.frames))
+
+    overwrite = is_own(recording.frames)
+    whole = recording._table(recording._curves(), ~check.bad_pixels, overwrite=overwrite)
+    del read, recording  # so that whole numbers are freed once they have become floats
+    if (repaired := repair_frames(whole, is_own(whole.values))) is not None:
         whole = as_table(whole.wrap(repaired))
-    whole, motion = _steadied(whole, shape, is_own)
+    whole, motion = _steadied(whole, shape, is_own(whole.values))
     table = whole if mask is None else under_mask(whole, mask)
     table.require_heating(periodic=True, scaled=get_args(Scaling))  # those are the method's affair
     check = check.with_motion(motion)
@@ -202,7 +205,7 @@ def _steadied(table: Table, shape: tuple[int, int], overwrite: bool) -> tuple[Ta
     in_view = np.zeros(shape, bool)
     in_view[table.positions.row, table.positions.col] = motion.in_view
     motion = replace(motion, in_view=motion.in_view[motion.in_view])
-    return under_mask(steady, in_view, overwrite), motion
+    return under_mask(steady, in_view, overwrite=steady is not table), motion
 
 
 def require_one_pulse(read: Decimated) -> None:

@@ -132,12 +132,13 @@ def check_recording(
             "of read_recording, or Recording(frames, times)."
         )
     shape, is_blank = recording.image_shape, recording.blank_frames()
-    all_times, recording = recording.times, recording.without_blank_frames()
-    is_finite = finite_pixels(recording.frames.reshape(recording.n_frames, -1).T).reshape(shape)
+    all_times, recording = recording.times, recording._without(is_blank)
+    curves = recording._curves()
+    is_finite = finite_pixels(curves).reshape(shape)
     flags = _flags(recording)
     try:
         is_part = mask is not None or not is_finite.all()
-        whole = recording._table(is_finite if is_finite.any() else None, is_lazy=is_part)
+        whole = recording._table(curves, is_finite, is_lazy=is_part)
     except ValueError as error:
         findings = [Finding("unusable", str(error).rstrip(".")), *_flag_findings(flags)]
         return RecordingCheck(findings, ~is_finite, unit=recording.unit)
@@ -148,7 +149,8 @@ def check_recording(
     if mask is not None:
         table = under_mask(whole, (check_image(mask, shape, "mask") != 0) & ~bad_pixels)
     heating, curve = table.excitation, table.mean_curve
-    cold = list(range(table.n_unheated))[-64:] or [int(curve.argmin())]
+    stop = table.n_unheated or int(curve.argmin()) + 1
+    cold = slice(max(0, stop - (64 if table.n_unheated else 1)), stop)
     baseline = table.values[:, cold].mean(axis=1, dtype=np.float64)
 
     is_bad = bad_pixels[table.positions.row, table.positions.col]

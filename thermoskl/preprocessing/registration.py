@@ -1,6 +1,7 @@
 """Measuring and undoing the motion of the camera or the object."""
 
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Literal
 
 import cv2
@@ -12,7 +13,7 @@ from thermoskl.core.heating import noise_level
 from thermoskl.core.masks import nearest_present
 from thermoskl.core.subsets import reusable
 from thermoskl.core.table import Table
-from thermoskl.core.threads import map_threads
+from thermoskl.core.threads import map_ahead, map_threads
 from thermoskl.preprocessing import tracking
 from thermoskl.preprocessing.alignment import Pyramid, pose_matrix, radius, resolution
 
@@ -78,10 +79,15 @@ class _Frames:
         return image.astype(float_dtype(image), copy=False)
 
     def warp(self, image: np.ndarray, pose: np.ndarray, how: int, border: int) -> np.ndarray:
-        """Return the value for each row of the table, from an image with this pose."""
+        """Move an image with this pose back to the scene's place."""
         matrix, flags = pose_matrix(pose, self.shape), how | cv2.WARP_INVERSE_MAP
-        moved = cv2.warpAffine(image, matrix, self.shape[::-1], flags=flags, borderMode=border)
-        return moved.take(self.places)
+        return cv2.warpAffine(image, matrix, self.shape[::-1], flags=flags, borderMode=border)
+
+    def in_view(self, poses: np.ndarray) -> np.ndarray:
+        """Flag the rows of the table whose point of the scene shows at every pose."""
+        shown = 1 - self.hidden
+        moved = (self.warp(shown, pose, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) for pose in poses)
+        return reduce(np.minimum, moved).take(self.places) > 0
 
 
 def measure_motion(table: Table) -> Motion:
@@ -111,7 +117,7 @@ def register(table: Table, overwrite: bool = False) -> tuple[Table, Motion]:
         image = frames.read(frame)
         level = image.mean()  # or the rounding of the kernel's weights would show
         moved = frames.warp(image - level, poses[frame], cv2.INTER_LANCZOS4, cv2.BORDER_REPLICATE)
-        np.add(moved, level, out=cube[frame])
+        np.add(moved.take(frames.places), level, out=cube[frame])
 
     map_threads(work, range(len(cube)), 30 * cube.size)
     return replace(table, values=cube.T), motion
@@ -120,10 +126,9 @@ def register(table: Table, overwrite: bool = False) -> tuple[Table, Motion]:
 def _measure(frames: _Frames) -> tuple[Motion, np.ndarray]:
     """Return the motion, and each frame's pose."""
     (n_pixels, n_frames), size = frames.table.values.shape, radius(frames.shape)
-    in_view, track = np.ones(n_pixels, bool), _track(frames)
-    if track is None:
+    if (track := _track(frames)) is None:
         still = np.zeros((n_frames, 2)), np.zeros(n_frames), np.ones(n_frames)
-        return Motion("still", *still, 0.0, 0.0, in_view), np.zeros((n_frames, 4))
+        return Motion("still", *still, 0.0, 0.0, np.ones(n_pixels, bool)), np.zeros((n_frames, 4))
 
     poses = track.smoothed()
     shifts, stretches = poses.view(complex).T
@@ -135,8 +140,7 @@ def _measure(frames: _Frames) -> tuple[Motion, np.ndarray]:
     corners = np.outer([1, -1], [corner, corner.conjugate()]).reshape(4, 1)
     paths = shifts + (ratios - 1) * corners
     extent = float(np.abs(paths - paths[:, :1]).max())
-    for pose in poses:
-        in_view &= frames.warp(1 - frames.hidden, pose, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) > 0
+    in_view = frames.in_view(poses)
     residual = np.inf if track.is_lost else track.residual()
     limit = MAX_RESIDUAL * np.sqrt(max(1, frames.hidden.size / N_WORKING))
     steps = poses[:, 1::-1], np.angle(ratios, deg=True), np.abs(ratios)
@@ -161,10 +165,10 @@ def _track(frames: _Frames) -> tracking.Track | None:
     probes = tracking.choose_probes(table.working_curves)
     details = map_threads(read, probes.tolist(), 10 * n_pixels * len(probes))
     start = np.argsort([tracking.strength(detail) for detail, _ in details])[-1 - len(probes) // 4]
-    track = tracking.follow(pyramid, details.__getitem__, probes, start)
+    track = tracking.follow(pyramid, partial(map, details.__getitem__), probes, start)
     if not track.shows_motion(pyramid.binning):
         return None
     pyramid = Pyramid(frames.hidden, np.clip(n_pixels / 4, N_WORKING, 4 * N_WORKING))
     stage = tracking.stages(table.mean_curve, 2 * tracking.N_STAGES)
-    track = tracking.follow(pyramid, read, stage, probes[start])
+    track = tracking.follow(pyramid, partial(map_ahead, read), stage, probes[start])
     return track if track.shows_motion(pyramid.binning) else None

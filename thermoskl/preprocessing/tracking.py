@@ -1,6 +1,6 @@
 """Following the scene through a recording, and judging whether it has moved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import scipy  # which loads linalg only when it is used
 from thermoskl.preprocessing.alignment import Detail, Key, Pyramid
 
 Look = tuple[Detail, float]  # a frame's detail and its noise
+Read = Callable[[Sequence[int]], Iterable[Look]]  # of some frames, in their order
 
 N_STAGES = 12  # within one, the heat pattern changes little
 MIN_MATCH = 0.5  # tiles
@@ -121,9 +122,9 @@ def strength(detail: Detail) -> float:
     return float(np.nanmean(np.abs(detail[:2][-1])))
 
 
-def follow(pyramid: Pyramid, read: Callable[[int], Look], stage: np.ndarray, start: int) -> Track:
+def follow(pyramid: Pyramid, read: Read, stage: np.ndarray, start: int) -> Track:
     """Place each frame, outward from a clear one, on the mean of the stage before it."""
-    n_frames, (detail, noise) = len(stage), read(start)
+    n_frames, [(detail, noise)] = len(stage), read([start])
     noises = np.full(n_frames, noise)
     poses, (covariances, metrics) = np.zeros((n_frames, 4)), np.zeros((2, n_frames, 4, 4))
     is_placed = np.arange(n_frames) == start
@@ -132,8 +133,9 @@ def follow(pyramid: Pyramid, read: Callable[[int], Look], stage: np.ndarray, sta
     for way, end in ((1, n_frames), (-1, -1)):
         key, chain = first, pulls[start]
         placed: list[tuple[Detail, np.ndarray]] = []
-        for frame in range(start + way, end, way):
-            last, (detail, noises[frame]) = frame - way, read(frame)
+        frames = range(start + way, end, way)
+        for frame, look in zip(frames, read(frames), strict=True):
+            last, (detail, noises[frame]) = frame - way, look
             if placed and stage[frame] != stage[last]:
                 details, links = zip(*placed, strict=True)
                 key = Key(pyramid, [_mean(np.array(level)) for level in zip(*details, strict=True)])

@@ -94,7 +94,7 @@ class Ground:
 
     @classmethod
     def in_grey(cls, image: np.ndarray, name: str) -> "Ground":
-        colors = ScalarMappable(Normalize(*robust_limits(image)), "gray").to_rgba(image)
+        colors = ScalarMappable(Normalize(*robust_limits(image)), "gray").to_rgba(image, bytes=True)
         return cls(colors, f"{name}, in grey")
 
 

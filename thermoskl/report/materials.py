@@ -187,7 +187,8 @@ def _rows(
     has_clear = np.isin(panes, panes[is_clear])
     shown = np.where((is_clear | ~has_clear) & (panes > 0), panes, -1)
     times, curves = recording.rise.means(shown)
-    glass = recording.rise.means((is_clear if is_clear.any() else panes > 0) - 1)[1][0]
+    areas = np.bincount(panes[is_clear if is_clear.any() else panes > 0])
+    glass = np.average([curves[n] for n in np.flatnonzero(areas).tolist()], 0, areas[areas > 0])
     radii, rows = inradii(panes, depth_in_pane(panes)), []
     # Those that need a second look come first, since the page lists only so many.
     rank = np.select([table["type"] < 0, table["note"] == ""], [2, 1], 0)

@@ -15,6 +15,7 @@ from thermoskl.plot.clusters import region_centres
 from thermoskl.plot.panels import borders
 from thermoskl.report import wording
 from thermoskl.report.content import Ground, Sheet
+from thermoskl.report.pictures import to_picture
 
 PAGE_SIDE = 1200  # pixels of the photograph under the page's map
 LEAST_SIDE = 1000  # and of the saved picture, so that its numbers can be read
@@ -67,7 +68,7 @@ class AlignedPhoto:
         zoom = max(1, LEAST_SIDE / max(self.pixels.shape))
         pixels = cv2.resize(self.pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         matrix, size, shape = self._into(pixels.shape), pixels.shape[1::-1], sheet.regions.shape
-        colors = (255 * sheet.colors).astype(np.uint8)
+        colors = np.asarray(to_picture(sheet.colors))
         colors = cv2.warpPerspective(colors, matrix @ resizing(colors.shape, shape), size)
         cover = colors[..., 3] * np.float32(0.5 / 255)
         blend = cv2.blendLinear(np.ascontiguousarray(colors[..., :3]), pixels, cover, 1 - cover)

@@ -14,11 +14,12 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from thermoskl.plot.hatching import hatched_labels
-from thermoskl.plot.panels import borders, panel_size
+from thermoskl.plot.panels import panel_size
 from thermoskl.report.content import Scale
 
 DPI = 130
 MOST_PIXELS_PER_BYTE = 8  # that WebP can be hoped to hold
+JPEG_SIDE = 65_500  # pixels, which the format cannot exceed
 
 
 def mappable(scale: Scale) -> ScalarMappable:
@@ -32,11 +33,17 @@ def to_picture(colors: np.ndarray) -> Image.Image:
 
 def paint(image: np.ndarray, scale: Scale) -> np.ndarray:
     """Colour an image as RGBA bytes, as its `mappable` would in several times the time and room."""
-    cmap, (low, high) = colormaps[scale.cmap], scale.limits
-    palette = _to_bytes(np.vstack([cmap(np.arange(cmap.N)), cmap(np.nan)]))
-    levels = np.clip((image - low) * (cmap.N / (high - low)), 0, cmap.N - 1)
-    levels[np.isnan(levels)] = cmap.N
-    return palette.view(np.uint32).take(levels.astype(np.intp))[..., None].view(np.uint8)
+    palette, (low, high) = _palette(scale.cmap), scale.limits
+    n_levels = len(palette) - 1
+    levels = np.clip((image - low) * (n_levels / (high - low)), 0, n_levels - 1)
+    return palette.take(np.fmin(levels, n_levels).astype(np.intp))[..., None].view(np.uint8)
+
+
+@cache
+def _palette(name: str) -> np.ndarray:
+    """Return a colour map's RGBA bytes as one number each, and last the colour of NaN."""
+    cmap = colormaps[name]
+    return _to_bytes(np.vstack([cmap(np.arange(cmap.N)), cmap(np.nan)])).view(np.uint32)
 
 
 def png_bytes(picture: Image.Image) -> bytes:
@@ -76,8 +83,13 @@ def figure_uri(figure: Figure) -> str:
 
 
 def data_uri(picture: Image.Image, max_bytes: float) -> str:
-    """Encode as PNG if that fits the budget, else as WebP, at a smaller size if need be."""
+    """Encode as PNG, JPEG or WebP, the first that fits the budget, and smaller if none does.
+
+    JPEG takes a sixth of WebP's time, but more room, and has no transparency.
+    """
     kind, data = "png", png_bytes(picture) if _may_fit(picture, max_bytes) else b""
+    if not 0 < len(data) <= max_bytes and _is_opaque(picture) and max(picture.size) < JPEG_SIDE:
+        kind, data = "jpeg", _encode(picture.convert("RGB"), "jpeg", quality=80)
     shrink = min(1, (MOST_PIXELS_PER_BYTE * max_bytes / (picture.width * picture.height)) ** 0.5)
     while not data or (len(data) > max_bytes and max(picture.size) > 32):
         if shrink < 1:
@@ -102,10 +114,19 @@ def gradient(cmap: str) -> str:
 
 def outline_path(regions: np.ndarray) -> str:
     """Return the regions' borders as an SVG path, in pixels from the image's corner."""
-    edges = (borders(regions) + 0.5).astype(int)
-    return "".join(
-        f"M{x} {y}{'h' if y == y_end else 'v'}1" for (x, y), (_, y_end) in edges.tolist()
-    )
+    padded, runs = np.pad(regions, 1), list[str]()
+    for image, template in (padded, "M{1} {0}h{2}"), (padded.T, "M{0} {1}v{2}"):
+        is_edge = image[1:] != image[:-1]
+        lines, ends = np.nonzero(is_edge[:, 1:] != is_edge[:, :-1])  # each run's start, then stop
+        numbers = lines[::2], ends[::2], ends[1::2] - ends[::2]
+        runs += map(template.format, *(each.tolist() for each in numbers))
+    return "".join(runs)
+
+
+def _is_opaque(picture: Image.Image) -> bool:
+    if picture.mode == "RGBA":
+        return picture.getchannel("A").getextrema() == (255, 255)
+    return picture.mode == "RGB"
 
 
 def _may_fit(picture: Image.Image, max_bytes: float) -> bool:

@@ -17,7 +17,7 @@ from thermoskl.preprocessing.prepare import PreparedRecording
 from thermoskl.report import wording
 from thermoskl.report.charts import Chart, make_chart
 from thermoskl.report.content import Map, Part, Report, Row, Scale
-from thermoskl.report.pictures import map_figure, mappable, save_figure
+from thermoskl.report.pictures import map_figure, paint, save_figure
 
 METHOD = (
     "The temperature of a uniform slab that loses heat from both faces, under this recording's own "
@@ -62,7 +62,7 @@ def thickness_report(
         Row(area.number, _cells(area, pixel_size), charts[area.number])
         for area in table.sort_values("least_thickness_mm", kind="stable").itertuples()
     ]
-    thickness = Map("thickness", scale.label, image, mappable(scale).to_rgba(image), scale)
+    thickness = Map("thickness", scale.label, image, paint(image, scale), scale)
     part = Part(recording, thickness, regions, rows)
     further = {
         f"thickness-{name.replace('_', '-')}": 1e3 * getattr(plate, name)

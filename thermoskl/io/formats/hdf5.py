@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 
 from thermoskl.core.storage import is_saved_recording, read_description
-from thermoskl.io.arrays import Stored, cube_source
+from thermoskl.io.arrays import RawArray, Stored, cube_source
 from thermoskl.io.files import OpenFile
 from thermoskl.io.options import ReadOptions
 from thermoskl.io.source import FrameSource
@@ -20,21 +20,31 @@ def open_hdf5(file: OpenFile, options: ReadOptions) -> Iterator[FrameSource]:
     with h5py.File(file.path or file.stream, "r") as root:
         if is_saved_recording(root):
             description = read_description(root)
-            source = cube_source(root["frames"], 0)
+            source = cube_source(_direct(root["frames"], file), 0)
             source.stamps, source.metadata = description["times"], description["metadata"]
             source.unit, source.name = description["unit"], description["name"] or ""
             yield source
         else:
-            yield variables_source(_variables(root), options, usual_axis=0)
+            yield variables_source(_variables(root, file), options, usual_axis=0)
 
 
-def _variables(root: h5py.File) -> dict[str, Stored]:
+def _direct(dataset: h5py.Dataset, file: OpenFile) -> Stored:
+    """Read a cube of plain numbers that lies in one piece without HDF5, which takes one thread."""
+    offset = dataset.id.get_offset()
+    is_whole = offset is not None and dataset.id.get_storage_size() == dataset.nbytes > 0
+    is_cube = dataset.ndim == 3 and dataset.dtype.kind in "iuf"
+    if is_whole and is_cube and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype):
+        return RawArray(file, offset, dataset.shape, dataset.dtype)
+    return dataset
+
+
+def _variables(root: h5py.File, file: OpenFile) -> dict[str, Stored]:
     """Return the datasets, and as "holder/name" the attributes."""
     variables: dict[str, Stored] = {}
 
     def collect(name: str, node: h5py.Group | h5py.Dataset) -> None:
         if isinstance(node, h5py.Dataset) and node.shape is not None:
-            variables[name] = node
+            variables[name] = _direct(node, file)
         for key, value in node.attrs.items():
             if np.ndim(value) < 2 and not isinstance(value, h5py.Empty):
                 variables[f"{name}/{key}".lstrip("/")] = np.asarray(value)

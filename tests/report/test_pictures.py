@@ -1,0 +1,46 @@
+"""The page's pictures and outlines."""
+
+import base64
+import io
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import ndimage
+
+from thermoskl.plot.panels import borders
+from thermoskl.report.content import Scale
+from thermoskl.report.pictures import data_uri, mappable, outline_path, paint, to_picture
+
+SCALE = Scale("inferno", (-0.1, 0.1), "")
+
+
+def blotches(shape=(200, 300)):
+    return ndimage.gaussian_filter(np.random.default_rng(0).standard_normal(shape), 4)
+
+
+def test_paint_gives_matplotlibs_colours_and_leaves_nan_clear():
+    image = blotches()
+    image[3, 4] = np.nan
+    np.testing.assert_allclose(paint(image, SCALE), 255 * mappable(SCALE).to_rgba(image), atol=0.51)
+
+
+@pytest.mark.parametrize("has_hole", [False, True])
+def test_a_picture_over_its_budget_keeps_its_colours_and_its_holes(has_hole):
+    image = blotches()
+    image[50:60, 50:60] = np.nan if has_hole else 0
+    colors = paint(image, SCALE)
+    data = base64.b64decode(data_uri(to_picture(colors), 40_000).partition(",")[2])
+    shown = np.asarray(Image.open(io.BytesIO(data)).convert("RGBA"), int)
+    assert len(data) <= 40_000
+    np.testing.assert_array_equal(shown[..., 3], colors[..., 3])
+    assert np.abs(shown - colors)[np.isfinite(image)].mean() < 6
+
+
+def test_the_outline_runs_along_every_border_once():
+    regions, steps = np.random.default_rng(0).integers(0, 3, (9, 14)), []
+    for x, y, way, length in re.findall(r"M(\d+) (\d+)([hv])(\d+)", outline_path(regions)):
+        step = np.array([way == "h", way == "v"], int)
+        steps += [np.outer([n, n + 1], step) + np.array([x, y], int) for n in range(int(length))]
+    assert sorted(np.array(steps).tolist()) == sorted((borders(regions) + 0.5).tolist())
