@@ -1,6 +1,7 @@
 """Whole commands, from the interpreter's start to the last file written."""
 
 import argparse
+import compileall
 import io
 import os
 import shutil
@@ -27,6 +28,8 @@ def output(*arguments, source=ROOT):
 
 
 def seconds(*arguments, source=ROOT):
+    """Time a command, with the package compiled to bytecode as pip leaves it."""
+    compileall.compile_dir(source / "thermoskl", quiet=1)
     return median_time(lambda: output(*arguments, source=source))
 
 

@@ -11,7 +11,15 @@ from scipy import ndimage
 
 from thermoskl.plot.panels import borders
 from thermoskl.report.content import Scale
-from thermoskl.report.pictures import data_uri, mappable, outline_path, paint, to_picture
+from thermoskl.report.pictures import (
+    data_uri,
+    map_figure,
+    mappable,
+    number_findings,
+    outline_path,
+    paint,
+    to_picture,
+)
 
 SCALE = Scale("inferno", (-0.1, 0.1), "")
 
@@ -44,3 +52,16 @@ def test_the_outline_runs_along_every_border_once():
         step = np.array([way == "h", way == "v"], int)
         steps += [np.outer([n, n + 1], step) + np.array([x, y], int) for n in range(int(length))]
     assert sorted(np.array(steps).tolist()) == sorted((borders(regions) + 0.5).tolist())
+
+
+@pytest.mark.parametrize("n_regions", [12, 900])
+def test_a_crowded_map_numbers_its_largest_regions_and_says_so(n_regions):
+    regions = np.zeros((121, 120), int)
+    regions[:120:4, ::4].flat[:n_regions] = np.arange(1, n_regions + 1)
+    regions[120] = n_regions
+    ax = map_figure(regions.shape)[1]
+    number_findings(ax, regions)
+    shown = [int(text.get_text()) for text in ax.texts]
+    assert n_regions in shown and min(n_regions, 100) <= len(shown) < 200
+    note = f"The {len(shown)} largest of 900 are numbered"
+    assert ax.get_title("right") == note * (n_regions == 900)

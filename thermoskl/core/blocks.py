@@ -160,8 +160,9 @@ def sample_rows(n_pixels: int, size: int) -> np.ndarray:
     return _strata(n_pixels, size).copy()
 
 
-@lru_cache(16)
+@lru_cache(8)
 def _strata(n_pixels: int, size: int) -> np.ndarray:
     # One row from each of `size` strata, jittered so as not to follow the image's columns.
     jitter = np.random.default_rng(0).random(size)
-    return np.unique(((np.arange(size) + jitter) * (n_pixels / size)).astype(np.intp))
+    rows = ((np.arange(size) + jitter) * (n_pixels / size)).astype(np.intp)
+    return rows[np.diff(rows, prepend=-1) > 0]

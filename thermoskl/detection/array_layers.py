@@ -18,9 +18,7 @@ class ArrayNet:
     def __init__(self, weights: dict[str, np.ndarray]) -> None:
         self.weights = weights
 
-    def predict(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Run the network on a batch of one view."""
-        return run_network(self, inputs)
+    predict = run_network  # on a batch of one view; no other frame keeps the large input alive
 
     def layer(self, name: str, images: np.ndarray) -> np.ndarray:
         # A layer with numbered parts is a product, any batch normalisation, and a rectifier.
@@ -53,18 +51,27 @@ def _convolve(
 ) -> np.ndarray:
     """Correlate (n_in, height, width) with (n_out, n_in, size, size), with zeros around it."""
     (_, height, width), reach = images.shape, dilation * (kernel.shape[-1] // 2)
-    padded = np.pad(images, [(0, 0), (reach, reach), (reach, reach)]) if reach else images
-    shifted = sliding_window_view(padded, (height, width), (1, 2))[:, ::dilation, ::dilation]
     rows = kernel.reshape(len(kernel), -1)
     result = np.empty((len(rows), height, width), images.dtype)
 
     def work(band: slice) -> None:
-        product = rows @ shifted[..., band, :].reshape(rows.shape[1], -1)
+        around = _padded_band(images, band, reach) if reach else images[:, band]
+        shifted = sliding_window_view(around, (band.stop - band.start, width), (1, 2))
+        product = rows @ shifted[:, ::dilation, ::dilation].reshape(rows.shape[1], -1)
         np.add(product.reshape(len(rows), -1, width), bias[:, None, None], out=result[:, band])
 
     bands = split(height, max(1, TILE_SIZE // (rows.shape[1] * width)))
-    map_threads(work, bands, shifted.size)
+    map_threads(work, bands, rows.shape[1] * height * width)
     return result
+
+
+def _padded_band(images: np.ndarray, rows: slice, reach: int) -> np.ndarray:
+    """Return some rows of a stack with ``reach`` more pixels all round, zero beyond the edge."""
+    top, (n_images, _, width) = rows.start - reach, images.shape
+    band = np.zeros((n_images, rows.stop + reach - top, width + 2 * reach), images.dtype)
+    seen = images[:, max(top, 0) : rows.stop + reach]
+    band[:, max(-top, 0) :, reach:-reach][:, : seen.shape[1]] = seen
+    return band
 
 
 def bin_pixels(images: np.ndarray, size: int) -> np.ndarray:

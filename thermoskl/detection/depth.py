@@ -46,7 +46,7 @@ class EchoBank:
         echoes *= filters.rise.max() / bins.rise().max()
         # Residuals are relative to the early image, which holds a part of a shallow echo.
         self.gains = np.maximum(1 + echoes @ filters.early, 0.1)
-        self.echoes = echoes / self.gains[..., None]
+        self.echoes = np.ascontiguousarray(echoes / self.gains[..., None])
 
 
 def fit_echo(excess: np.ndarray, bank: EchoBank, doubt: float = np.inf) -> Echo:
@@ -61,7 +61,7 @@ def fit_echo(excess: np.ndarray, bank: EchoBank, doubt: float = np.inf) -> Echo:
     covariance += np.diag((SHAPE_ERROR * filters.clean(excess)) ** 2)
     whiten = np.linalg.inv(np.linalg.cholesky(covariance)).T
     prior = (np.log(bank.gains) / doubt) ** 2
-    joint, sizes, misfit = _posterior(excess @ whiten, echoes @ whiten, prior)
+    joint, sizes, misfit = _posterior(excess @ whiten, np.tensordot(echoes, whiten, 1), prior)
     unexplained = excess - np.tensordot(joint * sizes, echoes)
     curve = excess - filters.nuisance @ np.linalg.solve(covariance, unexplained)
 
@@ -88,11 +88,11 @@ def _posterior(
     excess: np.ndarray, echoes: np.ndarray, prior: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Return each echo's probability and best size, and the least chi-squared, once whitened."""
-    misfits = excess - echoes
+    squares, along = np.einsum("kdb,kdb->kd", echoes, echoes), np.tensordot(echoes, excess, 1)
     # Each echo's size is integrated out.
-    slack = SIZE_ERROR**-2 + (echoes**2).sum(axis=-1)
-    growth = (misfits * echoes).sum(axis=-1) / slack
-    chi2 = (misfits**2).sum(axis=-1) - growth**2 * slack
+    slack = SIZE_ERROR**-2 + squares
+    growth = (along - squares) / slack
+    chi2 = excess @ excess - 2 * along + squares - growth**2 * slack
     # A poor best fit means that the errors are larger than was assumed.
     cost = chi2 / max(1, chi2.min() / len(excess)) + np.log(slack) + prior
     chances = np.exp((cost.min() - cost) / 2)

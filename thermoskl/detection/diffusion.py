@@ -36,7 +36,9 @@ def _transfer(shape: tuple[int, ...], width: ArrayLike) -> np.ndarray:
 
 def diffusion_blur(images: np.ndarray, width: ArrayLike) -> np.ndarray:
     """Blur as diffusion does between insulated sides, by ``width`` pixels or (down, across)."""
-    return _idct(_dct(images) * _transfer(images.shape, width))
+    spectra = _dct(images)
+    spectra *= _transfer(images.shape, width)
+    return _idct(spectra)
 
 
 def diffusion_blurs(image: np.ndarray, widths: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from thermoskl.core.blocks import TILE_SIZE
 from thermoskl.detection.diffusion import DARKEST, diffusion_blur, sparse
 from thermoskl.detection.matched_filters import N_DEPTHS, MatchedFilters
 from thermoskl.detection.residuals import ConductionModel, Residuals, grain, masked_areas
@@ -36,7 +37,7 @@ def network_inputs(model: ConductionModel, residuals: Residuals) -> np.ndarray:
         lateral = apply(weights @ residuals.lateral, model.blurs)
         return apply(weights, model.images) / strength - lateral
 
-    matched = filters.match() / 0.03
+    matched, abruptness = filters.match() / 0.03, _abruptness(residuals.values, filters)
     plain = pigment_free(matched)
     plain -= np.median(sparse(plain)[:, sparse(model.present)], axis=1)[:, None, None]
     clutter = np.maximum(residuals.clutter, 5e-4)
@@ -48,7 +49,7 @@ def network_inputs(model: ConductionModel, residuals: Residuals) -> np.ndarray:
         apply((matched @ residuals.lateral)[[2, 6]] / 3, model.blurs),
         [10 * (model.early / strength - 1), 10 * np.log(model.emissivity)],
         model.images[coolest] * np.float32(20 / np.ptp(filters.rise)),
-        _abruptness(residuals.values, filters),
+        abruptness,
     ]
     settings = [
         2 * min(bins.pulse / bins.duration, 1) ** 0.5 + isinstance(bins, PhaseBins),
@@ -81,13 +82,14 @@ def _abruptness(values: np.ndarray, filters: MatchedFilters) -> np.ndarray:
     """
     errors = np.sqrt(np.diag(filters.noise))
     smooth = filters.nuisance + filters.echoes.T @ filters.echoes
-    coarse = diffusion_blur(values, 1.2)
-    energies = []
+    coarse = diffusion_blur(values, 1.2).reshape(len(values), -1)
+    energies, n_bands = [], 1 + coarse.size // TILE_SIZE
     for explained in smooth, filters.nuisance:
         strengths, shapes = np.linalg.eigh(explained / np.outer(errors, errors))
         rest = (shapes / np.sqrt(1 + np.abs(strengths))).T / errors
-        parts = np.tensordot(rest.astype(np.float32), coarse, 1)
-        energies.append(np.einsum("kyx,kyx->yx", parts, parts))
+        bands = (rest.astype(np.float32) @ band for band in np.array_split(coarse, n_bands, axis=1))
+        energy = np.concatenate([np.einsum("kp,kp->p", parts, parts) for parts in bands])
+        energies.append(energy.reshape(values.shape[1:]))
     usual = np.median(sparse(energies[0])) + 1
     abrupt = np.maximum(energies[0] / usual - 1, 0)
     return np.array([np.sqrt(abrupt), 20 * abrupt / (energies[1] / usual + 10)])

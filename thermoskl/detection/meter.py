@@ -29,6 +29,7 @@ class Meter:
         self.inwards = ndimage.distance_transform_edt(scene.coarse(unsound) > 0.5)
         excluded = scene.coarse(unsound | ~scene.is_object) > 0
         self.outwards, self.is_sound = ndimage.distance_transform_edt(self.inwards == 0), ~excluded
+        self.is_mostly_unsound = self.is_sound.any() and (self.inwards > 0).mean() > MOSTLY
         self.pigments = max(scene.model.pigments(self.is_sound), 0.01)
         self.residuals = scene.model.residuals(excluded if excluded.mean() < 0.98 else None)
         weights = sparse(self.residuals.sound)
@@ -48,7 +49,7 @@ class Meter:
         is_central = self.inwards[cells] >= self.inwards[cells].max() / 2
         centre = tuple(axis[is_central] for axis in cells)
         strength, curve, doubt = model.early[centre], self._against_ring(cells, centre), np.inf
-        if curve is None and self.is_sound.any() and (self.inwards > 0).mean() > MOSTLY:
+        if curve is None and self.is_mostly_unsound:
             curve, doubt = self._against_farthest(centre), 0.1  # so much paint averages out
         if curve is None:
             strength = model.strength[centre]
@@ -93,4 +94,4 @@ class Meter:
         if min(around, inside) <= 0 or abs(np.log(inside / around)) < GLARING * self.pigments:
             return None
         sound = model.images[:, *box][:, ring].mean(axis=1)
-        return (model.images[:, *centre].mean(axis=1) - sound) / inside
+        return (model.images[:, centre[0], centre[1]].mean(axis=1) - sound) / inside

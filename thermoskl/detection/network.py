@@ -33,9 +33,10 @@ def run_network(net: Layers, inputs: Any) -> tuple[Any, Any]:
     come, at a quarter of that size, the logarithm of how many pixels heat diffuses sideways, and
     the logarithm of that estimate's mean error.
     """
-    levels, steps = [net.layer("first", net.layer("mix", inputs))], range(len(CHANNELS) - 1)
     # Averaging lowers the noise, so the second level mixes the inputs anew.
-    x = net.layer("remix", net.join(net.shrink(inputs), net.shrink(levels[0])))
+    inputs, x = net.shrink(inputs), net.layer("mix", inputs)
+    levels, steps = [net.layer("first", x)], range(len(CHANNELS) - 1)
+    x = net.layer("remix", net.join(inputs, net.shrink(levels[0])))
     for n in steps:
         x = net.layer(f"down.{n}.1", net.layer(f"down.{n}.0", net.shrink(x) if n else x))
         levels.append(x)

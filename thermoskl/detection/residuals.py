@@ -56,7 +56,8 @@ class ConductionModel:
     absorbed heat. The blurs, a drift of the camera, a tilt and losses at the borders are fitted
     to each image by robust regression, so no material constant is needed.
 
-    ``images`` is (n_bins, height, width) in float32, filled in where ``present`` is False.
+    ``images`` is (n_bins, height, width) in float32, filled in where ``present`` is False. It is
+    kept, and its level is changed in place.
 
     Attributes
     ----------
@@ -72,8 +73,8 @@ class ConductionModel:
     """
 
     def __init__(self, images: np.ndarray, present: np.ndarray, bins: TimeBins) -> None:
-        self.images = images = images - images[bins.rise().argmin()][present].mean()
-        self.present, self.bins = present, bins
+        images -= images[bins.rise().argmin()][present].mean()
+        self.images, self.present, self.bins = images, present, bins
         self.filters = MatchedFilters(images, present, bins)
         self.early, late = np.tensordot([self.filters.early, self.filters.late], images, 1)
         self.emissivity, self.width = separate_emissivity(self.early, late)

@@ -75,15 +75,21 @@ def shipped_model(device: str = "cpu") -> TrainedModel:
 def read_scene(
     images: np.ndarray, present: np.ndarray, bins: TimeBins, trained: TrainedModel
 ) -> Scene:
-    """Tell the object from its surroundings, and judge it both with and without them."""
+    """Tell the object from its surroundings, and judge it both with and without them.
+
+    ``images`` is overwritten.
+    """
     whole = _look(images, present, bins, trained)
     kept = present & whole.is_object
     if not LITTLE < kept.sum() / present.sum() < 1 - LITTLE:
         return whole
     # Heat does not flow out to the surroundings, as the model takes it to while they are in view.
-    alone = _look(filled_in(images, kept), kept, bins, trained)
-    defect = np.where(whole.is_object, (whole.defect + alone.defect) / 2, whole.defect)
-    return replace(alone, defect=defect, is_object=whole.is_object)
+    defect, is_object = whole.defect, whole.is_object
+    del whole  # whose model is as large as the next
+    images[:] = filled_in(images, kept)
+    alone = _look(images, kept, bins, trained)
+    defect = np.where(is_object, (defect + alone.defect) / 2, defect)
+    return replace(alone, defect=defect, is_object=is_object)
 
 
 def _look(images: np.ndarray, present: np.ndarray, bins: TimeBins, trained: TrainedModel) -> Scene:

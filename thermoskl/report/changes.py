@@ -10,13 +10,12 @@ from matplotlib.figure import Figure
 
 from thermoskl.detection.changes import ALIKE, SIGNIFICANT, Visit
 from thermoskl.io.outlines import Outlines
-from thermoskl.plot.clusters import number_regions
 from thermoskl.plot.colors import paint_labels
 from thermoskl.plot.hatching import hatched_labels
 from thermoskl.plot.panels import add_colorbar, draw_image, draw_outline, panel_size
 from thermoskl.report import wording
 from thermoskl.report.content import Evidence, Ground, Map, Report, Row, Sheet
-from thermoskl.report.pictures import new_figure, swatch
+from thermoskl.report.pictures import new_figure, number_findings, swatch
 from thermoskl.report.sheets import save_sheet
 
 VERBS = {
@@ -175,5 +174,5 @@ def _contrast_figure(
     ax = figure.subplots(subplot_kw={"facecolor": "0.75"})
     add_colorbar(ax, draw_image(ax, image, "RdBu_r", (-limit, limit), pixel_size), "% of the rise")
     draw_outline(ax, regions, "black", 0.8)
-    number_regions(ax, regions)
+    number_findings(ax, regions)
     return figure

@@ -1,5 +1,6 @@
 """The evidence for one finding: how sure it is, in words, and its curves."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,10 @@ def close_up(defect: Any, curve: pd.DataFrame, is_trusted: bool) -> CloseUp:
         " ".join([ADVICE[verdict], *_reasons(defect, is_trusted)]),
         defect.time - zero,
         "Time from the start of heating" if zero else "Time",
-        contrast_chart(times[shown], (measured - sound)[shown], noise[shown], bool(is_flash)),
-        make_chart(times[shown], [measured[shown], sound[shown]], log=is_flash),
+        partial(
+            contrast_chart, times[shown], (measured - sound)[shown], noise[shown], bool(is_flash)
+        ),
+        partial(make_chart, times[shown], [measured[shown], sound[shown]], log=is_flash),
     )
 
 

@@ -1,5 +1,6 @@
 """What a report holds, whichever job it comes from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -46,15 +47,16 @@ class CloseUp:
     """What a finding is judged by: a ``verdict`` in a word, its ``reasons``, and its curves.
 
     ``time`` is when it shows best, in seconds on the ``clock`` of the curves. ``contrast`` has the
-    noise as its band, and ``rise`` has the sound reference as its second curve.
+    noise as its band, and ``rise`` has the sound reference as its second curve. Each is laid out
+    when it is called, since a page may show few of its findings.
     """
 
     verdict: str
     reasons: str
     time: float
     clock: str
-    contrast: Chart
-    rise: Chart
+    contrast: Callable[[], Chart]
+    rise: Callable[[], Chart]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from thermoskl import plot
 from thermoskl.detection.defect_map import DefectMap
 from thermoskl.detection.findings import MIN_AREA
 from thermoskl.io.outlines import Outlines
-from thermoskl.plot.clusters import number_regions
 from thermoskl.plot.colors import SCORE
 from thermoskl.plot.images import paint_scores
 from thermoskl.preprocessing.prepare import PreparedRecording
@@ -28,7 +27,7 @@ from thermoskl.report.close_ups import (
     close_up,
 )
 from thermoskl.report.content import CloseUp, Map, Part, Report, Row, Scale
-from thermoskl.report.pictures import map_figure, mappable, save_figure
+from thermoskl.report.pictures import map_figure, mappable, number_findings, save_figure
 from thermoskl.report.verdict import defect_finding, defect_headline
 
 PROBABILITY = Scale(SCORE, (0, 1), "Probability of a defect")
@@ -166,5 +165,5 @@ def _save_map(part: Part, pixel_size: float | None, path: Path) -> None:
         pixel_size=pixel_size,
         ax=ax,
     )
-    number_regions(ax, part.regions, beside_small=True)
+    number_findings(ax, part.regions, beside_small=True)
     save_figure(figure, path)

@@ -188,10 +188,10 @@ def _slider_view(
     indices = np.unique(np.r_[picks, hottest].round().astype(int))
 
     def show(index: int) -> dict[str, Any]:
-        image = frames.frame(index)
+        image, max_bytes = frames.frame(index), share * FRAME_BYTES / n_frames
         scale = Scale(HEAT, robust_limits(image[on_object]), frames.label)
         return {
-            "src": _uri(pictures.paint(image, scale), share * FRAME_BYTES / n_frames),
+            "src": _uri(pictures.paint(pictures.reduced(image, max_bytes), scale), max_bytes),
             "time": f"{wording.number(times[index], 4)} s",
             "seconds": times[index],
             "ends": _ends(scale),

@@ -5,6 +5,7 @@ import io
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -13,11 +14,13 @@ from matplotlib.colors import Normalize, to_hex
 from matplotlib.figure import Figure
 from PIL import Image
 
+from thermoskl.plot.clusters import number_regions
 from thermoskl.plot.hatching import hatched_labels
 from thermoskl.plot.panels import panel_size
 from thermoskl.report.content import Scale
 
 DPI = 130
+NUMBERS_PER_SQUARE_INCH = 3  # of a figure
 MOST_PIXELS_PER_BYTE = 8  # that WebP can be hoped to hold
 JPEG_SIDE = 65_500  # pixels, which the format cannot exceed
 
@@ -46,6 +49,13 @@ def _palette(name: str) -> np.ndarray:
     return _to_bytes(np.vstack([cmap(np.arange(cmap.N)), cmap(np.nan)])).view(np.uint32)
 
 
+def reduced(image: np.ndarray, max_bytes: float) -> np.ndarray:
+    """Average an image's pixels if they are far more than its picture's budget can hold."""
+    factor = round((image.size / (MOST_PIXELS_PER_BYTE * max_bytes)) ** 0.5)
+    size = [max(1, side // max(factor, 1)) for side in image.shape[::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA) if factor > 1 else image
+
+
 def png_bytes(picture: Image.Image) -> bytes:
     """Encode a picture. More effort would take four times as long, to save a seventh."""
     return _encode(picture, "png", compress_level=1)
@@ -60,6 +70,18 @@ def map_figure(shape: tuple[int, ...]) -> tuple[Figure, Axes]:
     """Return a figure for one large map, and its axes."""
     figure = new_figure(*panel_size(shape, 6.5))
     return figure, figure.subplots()
+
+
+def number_findings(ax: Axes, regions: np.ndarray, beside_small: bool = False) -> None:
+    """Number the regions on a map; only the largest, and saying so, if more would hide it."""
+    areas, room = np.bincount(regions.ravel())[1:], np.prod(ax.figure.bbox.size) / ax.figure.dpi**2
+    n_regions, most = np.count_nonzero(areas), round(NUMBERS_PER_SQUARE_INCH * room)
+    if n_regions > most:
+        is_shown = np.isin(np.arange(len(areas)), np.argsort(-areas, kind="stable")[:most])
+        regions = regions * np.r_[False, is_shown][regions]
+        note = f"The {most} largest of {n_regions:,} are numbered"
+        ax.set_title(note, loc="right", fontsize="medium")
+    number_regions(ax, regions, beside_small)
 
 
 def lay_out(figure: Figure) -> None:

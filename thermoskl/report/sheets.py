@@ -5,12 +5,11 @@ from pathlib import Path
 import numpy as np
 from matplotlib.patches import Patch
 
-from thermoskl.plot.clusters import number_regions
 from thermoskl.plot.colors import OUTLINE, label_color
 from thermoskl.plot.hatching import INK, label_hatch
 from thermoskl.plot.panels import add_colorbar, add_key, draw_image, draw_outline
 from thermoskl.report.content import Sheet
-from thermoskl.report.pictures import map_figure, mappable, save_figure
+from thermoskl.report.pictures import map_figure, mappable, number_findings, save_figure
 
 
 def save_sheet(
@@ -22,7 +21,7 @@ def save_sheet(
     ground = draw_image(ax, sheet.ground.colors, "gray", (0, 1), pixel_size)
     ax.imshow(sheet.colors, origin="upper", extent=ground.get_extent(), alpha=0.9)
     draw_outline(ax, sheet.regions, OUTLINE)
-    number_regions(ax, sheet.regions)
+    number_findings(ax, sheet.regions)
     if scale := sheet.map.scale:
         add_colorbar(ax, mappable(scale), scale.label)
     if key:

@@ -11,13 +11,12 @@ import tifffile
 from thermoskl import plot
 from thermoskl.core.atomic import Writers
 from thermoskl.features.thinning import MIN_AREA, MIN_LOSS, Thickness
-from thermoskl.plot.clusters import number_regions
 from thermoskl.plot.colors import FEATURE, SCORE, robust_limits
 from thermoskl.preprocessing.prepare import PreparedRecording
 from thermoskl.report import wording
 from thermoskl.report.charts import Chart, make_chart
 from thermoskl.report.content import Map, Part, Report, Row, Scale
-from thermoskl.report.pictures import map_figure, paint, save_figure
+from thermoskl.report.pictures import map_figure, number_findings, paint, save_figure
 
 METHOD = (
     "The temperature of a uniform slab that loses heat from both faces, under this recording's own "
@@ -196,5 +195,5 @@ def _save_image(
         image, name=scale.label, limits=scale.limits, cmap=scale.cmap, outline=regions,
         pixel_size=pixel_size, ax=ax,
     )  # fmt: skip
-    number_regions(ax, regions)
+    number_findings(ax, regions)
     save_figure(figure, path)
