@@ -21,6 +21,7 @@ N_WORKING = 2**15  # pixels to which a frame is binned to look for motion
 MAX_RESIDUAL = 0.5  # of those pixels
 MIN_SIDE = 20  # of those pixels
 MIN_IN_VIEW = 0.25
+READ_AHEAD = 2**17  # pixels in a frame; for fewer, a second thread would wait for the interpreter
 
 
 @dataclass(frozen=True)
@@ -170,5 +171,6 @@ def _track(frames: _Frames) -> tracking.Track | None:
         return None
     pyramid = Pyramid(frames.hidden, np.clip(n_pixels / 4, N_WORKING, 4 * N_WORKING))
     stage = tracking.stages(table.mean_curve, 2 * tracking.N_STAGES)
-    track = tracking.follow(pyramid, partial(map_ahead, read), stage, probes[start])
+    read_all = partial(map_ahead, read) if n_pixels > READ_AHEAD else partial(map, read)
+    track = tracking.follow(pyramid, read_all, stage, probes[start])
     return track if track.shows_motion(pyramid.binning) else None
