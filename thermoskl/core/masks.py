@@ -4,16 +4,15 @@ from typing import Literal
 
 import cv2
 import numpy as np
-from scipy import ndimage
+import scipy  # which loads ndimage only when it is used
 
 
 def nearest_present(present: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return the index that gives each absent pixel of an image its nearest present one's value."""
     if present.all():
         return tuple(np.indices(present.shape))
-    return tuple(
-        ndimage.distance_transform_edt(~present, return_distances=False, return_indices=True)
-    )
+    search = scipy.ndimage.distance_transform_edt
+    return tuple(search(~present, return_distances=False, return_indices=True))
 
 
 def filled_in(images: np.ndarray, present: np.ndarray) -> np.ndarray:

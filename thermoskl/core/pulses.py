@@ -1,7 +1,7 @@
 """Counting the times that an object was heated."""
 
 import numpy as np
-from scipy import ndimage
+from numpy.lib.stride_tricks import sliding_window_view
 
 SMALLEST_PULSE = 0.1  # of the curve's whole swing
 SMALLEST_FALL = 0.03  # between two pulses
@@ -13,7 +13,8 @@ def find_pulse_starts(heated: np.ndarray, noise: float) -> list[int]:
     ``heated`` holds the curves of heated pixels, and ``noise`` is that of their mean.
     """
     # One torn or dropped-out frame is no pulse, and a flash outlasts its first frame.
-    curve = ndimage.median_filter(heated.mean(axis=0, dtype=np.float64), 3, mode="nearest")
+    means = np.pad(heated.mean(axis=0, dtype=np.float64), 1, "edge")
+    curve = np.median(sliding_window_view(means, 3), axis=1)
     swing = np.ptp(curve)
     least_rise, least_fall = (max(8 * noise, s * swing) for s in (SMALLEST_PULSE, SMALLEST_FALL))
     rises = [

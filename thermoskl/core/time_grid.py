@@ -1,9 +1,11 @@
 """Moving curves from one time axis to another, as sparse weights on their frames."""
 
+from __future__ import annotations
+
 import itertools
 
 import numpy as np
-from scipy import sparse
+import scipy  # which loads sparse only when it is used
 
 from thermoskl.core.blocks import float_dtype, is_frame_major, map_blocks, split
 from thermoskl.core.threads import map_threads
@@ -11,13 +13,13 @@ from thermoskl.core.threads import map_threads
 GROUP = 8  # output frames per product: few enough that the zeros in the band cost little
 
 
-def run_weights(starts: np.ndarray, stops: np.ndarray, n_frames: int) -> sparse.csr_array:
+def run_weights(starts: np.ndarray, stops: np.ndarray, n_frames: int) -> scipy.sparse.csr_array:
     """Return (n_runs, n_frames) weights that average each run of frames."""
     lengths = stops - starts
     offsets = np.concatenate([[0], np.cumsum(lengths)])
     frames = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
     shape = (len(starts), n_frames)
-    return sparse.csr_array((np.repeat(1 / lengths, lengths), frames, offsets), shape=shape)
+    return scipy.sparse.csr_array((np.repeat(1 / lengths, lengths), frames, offsets), shape=shape)
 
 
 def decimation_runs(times: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
@@ -47,7 +49,7 @@ def clock_power(times: np.ndarray, curve: np.ndarray) -> float:
 
 def interpolation_weights(
     times: np.ndarray, grid: np.ndarray, power: float = 1.0
-) -> sparse.csr_array:
+) -> scipy.sparse.csr_array:
     """Return (n_grid, n_frames) weights of interpolation that is linear in ``t ** power``.
 
     A point just outside the frames continues their line, taken over at least its own distance.
@@ -59,10 +61,12 @@ def interpolation_weights(
         times, grid = times**power, grid**power
     share = (grid - times[before]) / (times[after] - times[before])
     entries = np.r_[1 - share, share], (np.tile(np.arange(len(grid)), 2), np.r_[before, after])
-    return sparse.csr_array(entries, shape=(len(grid), len(times)))
+    return scipy.sparse.csr_array(entries, shape=(len(grid), len(times)))
 
 
-def averaging_weights(times: np.ndarray, grid: np.ndarray, power: float = 1.0) -> sparse.csr_array:
+def averaging_weights(
+    times: np.ndarray, grid: np.ndarray, power: float = 1.0
+) -> scipy.sparse.csr_array:
     """Return weights that average the interpolated curve over an interval around each point.
 
     The interval is centred on its point and depends on the grid alone, so that recordings of
@@ -83,7 +87,7 @@ def averaging_weights(times: np.ndarray, grid: np.ndarray, power: float = 1.0) -
 
 def mix_frames(
     curves: np.ndarray,
-    weights: sparse.csr_array,
+    weights: scipy.sparse.csr_array,
     baseline: np.ndarray | None = None,
     into: np.ndarray | None = None,
 ) -> np.ndarray:

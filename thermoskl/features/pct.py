@@ -1,5 +1,7 @@
 """Principal component thermography."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from thermoskl.core.base import PixelTransformer
@@ -80,8 +82,12 @@ class PCT(PixelTransformer):
         self.explained_variance_ = fitted.variances
         self.explained_variance_ratio_ = fitted.variances / (fitted.total_variance or 1)
         self.mean_, self.scale_ = fitted.mean, fitted.scale
-        self.memory_ = remember(table, self._scores)
-        return None if fitted.scores is None else fitted.scores * signs.astype(sample.dtype)
+        if fitted.scores is None:
+            self.memory_ = remember(table, self._scores)
+            return None
+        scores = fitted.scores * signs.astype(sample.dtype)
+        self.memory_ = remember(replace(table, values=scores), np.asarray)
+        return scores
 
     def _upgrade(self, format_version: int) -> None:
         if hasattr(self, "components_"):

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterator
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -62,11 +63,17 @@ def _best_ridges(
     of -trace x deviator^2 is thus positive for such lines, and zero for steps and noise.
     """
     smooth = _blur(images, scale)
-    xx, yy, xy = (_derivative(smooth, *orders) for orders in ((2, 0), (0, 2), (1, 1)))
-    pixels, bulge = np.flatnonzero(usable), -xx - yy
+    pixels, width = np.flatnonzero(usable), usable.shape[1]
     pixels = pixels[:: 1 + 2 * (len(pixels) // 60_000)]
-    xx, yy, xy = (part.reshape(len(images), -1).take(pixels, 1) for part in (xx, yy, xy))
+
+    def at(*steps: int) -> np.ndarray:
+        """Sum the values at these steps from the pixels, none of which is on the border."""
+        return reduce(np.add, (smooth.reshape(len(smooth), -1).take(pixels + n, 1) for n in steps))
+
+    xx, yy = np.array([at(-1, 1), at(-width, width)]) - 2 * at(0)
+    xy = at(width + 1, -width - 1) - at(width - 1, 1 - width)
     hessian = np.array([-xx - yy, xx - yy, xy / 2], float)
+
     # Whiten, with weights that keep a few strong features from deciding. The floor under the
     # variances keeps the mix from cancelling a plain signal for the sake of a faint one.
     weights = np.ones(len(pixels))
@@ -87,18 +94,13 @@ def _best_ridges(
     scores = np.einsum("abc,na,nb,nc->n", cubic, mixes, mixes, mixes)
     is_repeat = np.tril(mixes @ mixes.T > 0.95, -1).any(axis=1)
     for index in np.flatnonzero(~is_repeat & (scores > MIN_LINE_SCORE)):
-        yield scores[index], np.tensordot((whiten @ mixes[index]).astype(bulge.dtype), bulge, 1)
+        mix = np.tensordot((whiten @ mixes[index]).astype(smooth.dtype), smooth, 1)
+        yield scores[index], -cv2.Laplacian(mix, -1, borderType=cv2.BORDER_REPLICATE)
 
 
 def _blur(images: np.ndarray, scale: float) -> np.ndarray:
     edge = cv2.BORDER_REPLICATE
     return np.array([cv2.GaussianBlur(image, (0, 0), scale, borderType=edge) for image in images])
-
-
-def _derivative(images: np.ndarray, across: int, down: int) -> np.ndarray:
-    """Return central differences of these orders. A first one spans two pixels."""
-    edge = cv2.BORDER_REPLICATE
-    return np.array([cv2.Sobel(one, -1, across, down, ksize=1, borderType=edge) for one in images])
 
 
 def _largest_share(mask: np.ndarray) -> float:
