@@ -156,7 +156,7 @@ def _may_fit(picture: Image.Image, max_bytes: float) -> bool:
     width, height = picture.size
     if 4 * width * height < max_bytes or height < 32:
         return True
-    strip = picture.crop((0, height // 2, width, height // 2 + height // 16))
+    strip = picture.crop((0, height // 2, width, height // 2 + min(height // 16, 16)))
     return len(png_bytes(strip)) * height / strip.height < 1.5 * max_bytes
 
 

@@ -16,7 +16,8 @@ from thermoskl.report.content import Map, Scale
 from thermoskl.report.pictures import paint
 
 N_FRAMES = 80  # TSR gives an image for each
-MAX_VALUES = 20_000_000  # of the TSR images that are compared
+MAX_VALUES = 40_000_000  # of those images; a larger view gets half as many
+N_COMPARED = 2**16  # pixels, on which the best of them is chosen
 
 
 def standard_images(rise: Rise) -> tuple[list[Map], list[str]]:
@@ -71,14 +72,14 @@ def _ppt(rise: Rise) -> list[Map]:
 def _tsr(rise: Rise) -> list[Map]:
     heating = as_table(rise.heated).excitation
     n_pixels, n_frames = rise.heated.shape
-    n_frames = min(n_frames, N_FRAMES if n_pixels * N_FRAMES < 2 * MAX_VALUES else N_FRAMES // 2)
+    n_frames = min(n_frames, N_FRAMES if n_pixels * N_FRAMES < MAX_VALUES else N_FRAMES // 2)
     grid = Resample(n_frames, "log" if heating.is_flash else "linear", average=True)
     tsr = TSR(output="first_derivative", pulse_duration=heating.lamps_off, ambient=0)
     curves = rise.resampled(grid)
     times = tsr.fit(curves).times_
     # A polynomial is at its least sure at its ends, where noise would win the choice.
     tsr.times_ = times = times[len(times) // 8 : len(times) - len(times) // 8]
-    rows = sample_rows(len(curves), MAX_VALUES // len(times))
+    rows = sample_rows(len(curves), N_COMPARED)
     slopes = tsr.transform(curves if len(rows) == len(curves) else curves.iloc[rows])
     best = SelectKurtosis().fit(slopes).selected_[0]
     image = slopes.iloc[:, best]
