@@ -35,11 +35,11 @@ def test_unbinning_keeps_each_pixel_on_its_centre(size):
     np.testing.assert_allclose(unbin_pixels(images, size), expected, atol=1e-6)
 
 
-def test_an_inspection_on_the_processor_does_not_import_torch(tmp_path):
+def test_an_inspection_does_not_import_torch(tmp_path):
     script = f"""
 import sys, thermoskl as tk
 wall = tk.datasets.make_mural((48, 48), 60, random_state=0).recording
-tk.inspect_recording(wall, model=tk.DefectDetector(device="cpu")).save({str(tmp_path)!r})
+tk.inspect_recording(wall).save({str(tmp_path)!r})
 sys.exit("torch" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

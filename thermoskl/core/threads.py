@@ -25,7 +25,7 @@ def _find_pools(is_imported: tuple[bool, ...]) -> dict[str, ThreadpoolController
 
 
 def _pools(api: str) -> ThreadpoolController:
-    """Return the pools of "blas" or "openmp". The slow search is repeated only after an import."""
+    """Return the pools of "blas" or "openmp". The slow search is repeated only if more may show."""
     return _find_pools(tuple(name in sys.modules for name in WITH_POOLS))[api]
 
 

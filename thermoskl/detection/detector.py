@@ -50,8 +50,9 @@ class DefectDetector(ClassifierMixin, BaseEstimator):
     random_state : int, optional
         Has no effect, as the method draws no random numbers. It lets the detector stand in for
         the other estimators.
-    device : str, default="auto"
-        "cpu", "cuda", or "auto" for a GPU if there is one.
+    device : str, default="cpu"
+        "cpu", "cuda", or "auto" for a GPU if there is one. A GPU needs torch, whose import alone
+        takes longer than the network does on a processor for any but the widest views.
 
     Attributes
     ----------
@@ -85,14 +86,14 @@ class DefectDetector(ClassifierMixin, BaseEstimator):
     """
 
     def __init__(
-        self, threshold: float = THRESHOLD, random_state: int | None = None, device: str = "auto"
+        self, threshold: float = THRESHOLD, random_state: int | None = None, device: str = "cpu"
     ) -> None:
         self.threshold = threshold
         self.random_state = random_state
         self.device = device
 
     def _upgrade(self, format_version: int) -> None:
-        self.device = "auto"
+        self.device = "cpu"
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Check a raw pixel table of shape (n_pixels, n_frames); y is ignored."""

@@ -100,7 +100,7 @@ def examining_once() -> Iterator[None]:
         _examined.reset(token)
 
 
-def examine(table: Table, device: str = "auto") -> Examination:
+def examine(table: Table, device: str = "cpu") -> Examination:
     """Register one recording, bin its frames in one pass, and show them to the network."""
     known, key = _examined.get({}), _identity(table)
     if key not in known:
@@ -108,7 +108,7 @@ def examine(table: Table, device: str = "auto") -> Examination:
     return known[key][1]
 
 
-def examine_within(table: Table, whole: Table, motion: Motion, device: str = "auto") -> None:
+def examine_within(table: Table, whole: Table, motion: Motion, device: str = "cpu") -> None:
     """Let `examining_once` judge a masked table as a part of the whole, registered recording."""
     pixels = table.positions.row, table.positions.col
     examination = replace(_examine(whole, motion, device), pixels=pixels)

@@ -39,7 +39,7 @@ class GuidedDetector(DefectDetector):
     ----------
     threshold : float, default=5.5
     random_state : int, optional
-    device : str, default="auto"
+    device : str, default="cpu"
         As for `DefectDetector`.
 
     Attributes

@@ -242,7 +242,7 @@ def inspect_recording(
     X, held_out, marks, caveats = recording.X, None, None, []
     log.info("Looking for defects" if labels is None else "Training the network")
     with examining_once():
-        device = getattr(model, "device", "auto")
+        device = getattr(model, "device", "cpu")
         examine_within(as_table(X), as_table(recording.whole), recording.motion, device)
         if labels is not None:
             caveats = check_labels(labels, map_defects(DefectDetector().fit(X), X, None, None))
