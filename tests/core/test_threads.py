@@ -1,16 +1,18 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import thermoskl as tk
-from thermoskl.core.threads import THREADED_SIZE, map_ahead, map_threads
+from thermoskl.core.threads import THREADED_SIZE, map_ahead, map_threads, n_threads
 
 
 def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    pools = [pool for pool in threadpool_info() if pool.get("threading_layer") != "disabled"]
+    return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
 
 
 def test_work_runs_on_as_many_threads_as_blas_may_use():
@@ -38,3 +40,12 @@ def test_overlapping_calls_leave_blas_as_it_was():
 @pytest.mark.parametrize("n_jobs", [0, 2, 11])
 def test_work_that_is_done_ahead_comes_in_order(n_jobs):
     assert list(map_ahead(str, range(n_jobs))) == list(map(str, range(n_jobs)))
+
+
+def test_a_blas_that_was_built_without_threads_limits_nothing(monkeypatch):
+    pools = [
+        {"num_threads": 1, "threading_layer": "disabled"},
+        {"num_threads": 6, "threading_layer": "pthreads"},
+    ]
+    monkeypatch.setattr("thermoskl.core.threads._pools", lambda _: SimpleNamespace(info=pools.copy))
+    assert n_threads() == 6

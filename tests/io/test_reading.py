@@ -172,7 +172,7 @@ def test_progress_shows_on_a_terminal_only(stamped, monkeypatch, is_terminal):
         ("a.webm", b"\x1aE\xdf\xa3", "A video"),
         ("a.mpg", b"\0\0\1\xba", "A video"),
         ("a.dat", b"\0\0\0\x18ftypmp42", "A video"),
-        ("a.csv.gz", gzip.compress(b"1,2"), "gzip. Unpack"),
+        ("a.csv.gz", gzip.compress(b"1,2", mtime=0), "gzip. Unpack"),
         ("a.BMT", b"BM", "Testo"),
         ("a.nc", b"CDF\1\0", "netCDF-4"),
         ("a.xyz", bytes(range(256)), "unknown.*export the temperatures as CSV"),

@@ -64,7 +64,9 @@ def one_thread() -> Iterator[None]:
 def n_threads() -> int | None:
     """Return how many threads BLAS may use, or None if it does not say."""
     pools = _pools("blas").info()
-    return min((pool["num_threads"] for pool in pools), default=None)
+    # Some wheels of OpenCV bring a BLAS that was built without threads, which is nobody's limit.
+    threaded = [pool for pool in pools if pool.get("threading_layer") != "disabled"]
+    return min((pool["num_threads"] for pool in threaded or pools), default=None)
 
 
 def map_threads(work: Callable[[Any], T], jobs: Sequence[Any], n_values: int) -> list[T]:
