@@ -21,3 +21,4 @@ def test_absent_pixels_take_the_nearest_value():
     images = np.arange(10.0).reshape(2, 1, 5)
     filled = filled_in(images, np.array([[False, True, False, False, True]]))
     assert filled[:, 0].tolist() == [[1, 1, 1, 4, 4], [6, 6, 6, 9, 9]]
+    assert filled_in(images[1], images[0] > 2).tolist() == [[8, 8, 8, 8, 9]]

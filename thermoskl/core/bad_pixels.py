@@ -5,7 +5,7 @@ import scipy  # which loads spatial only when it is used
 
 from thermoskl.core.blocks import is_frame_major, split, take_pixels
 from thermoskl.core.faults import fault_rule, stands_alone
-from thermoskl.core.masks import nearest_present
+from thermoskl.core.masks import filled_in
 from thermoskl.core.table import Table
 from thermoskl.core.threads import map_threads
 
@@ -43,5 +43,5 @@ def find_bad_pixels(table: Table, suspects: np.ndarray | None = None) -> np.ndar
         cold = np.zeros(where.shapes[0])
         cold[where.row, where.col] = values[:, max(0, n_cold - 64) : n_cold].mean(1, dtype=float)
         noise = max(table.noise, 1e-4 * np.ptp(table.mean_curve))
-        is_bad |= stands_alone(cold[nearest_present(where.present(0))], noise)[where.row, where.col]
+        is_bad |= stands_alone(filled_in(cold, where.present(0)), noise)[where.row, where.col]
     return is_bad

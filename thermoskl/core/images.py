@@ -93,7 +93,6 @@ def to_image(values: ArrayLike, X: pd.DataFrame, recording: Hashable = None) -> 
     number = positions.names.index(recording)
     here = positions.recording == number if len(positions.names) > 1 else slice(None)
     dtype = np.promote_types(array.dtype, np.float32) if array.dtype.kind in "biuf" else object
-    height, width = positions.shapes[number]
-    image = np.full((height * width, *array.shape[1:]), np.nan, dtype)
-    image[positions.row[here] * width + positions.col[here]] = array[here]
-    return image.reshape(height, width, *array.shape[1:])
+    image = np.full(positions.shapes[number] + array.shape[1:], np.nan, dtype)
+    image[positions.row[here], positions.col[here]] = array[here]
+    return image

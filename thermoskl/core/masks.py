@@ -9,18 +9,16 @@ import scipy  # which loads ndimage only when it is used
 
 def nearest_present(present: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return the index that gives each absent pixel of an image its nearest present one's value."""
-    if present.all():
-        return tuple(np.indices(present.shape))
     search = scipy.ndimage.distance_transform_edt
     return tuple(search(~present, return_distances=False, return_indices=True))
 
 
 def filled_in(images: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Return a stack with its absent pixels as `nearest_present` gives them; itself if none is."""
+    """Return an image or a stack with absent pixels from `nearest_present`; itself if none is."""
     if present.all():
         return images
     nearest = np.ravel_multi_index(nearest_present(present), present.shape)
-    return images.reshape(len(images), -1).take(nearest, axis=1)
+    return images.reshape(*images.shape[:-2], -1).take(nearest, axis=-1)
 
 
 def depth_in(area: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import ndimage
 from skimage.morphology import isotropic_opening
 
-from thermoskl.core.masks import nearest_present
+from thermoskl.core.masks import filled_in
 from thermoskl.detection.defects import border_of
 from thermoskl.detection.diffusion import diffusion_blur, robust_std
 from thermoskl.detection.findings import MIN_AREA, label_regions
@@ -99,7 +99,7 @@ def _renumber(before: np.ndarray, after: np.ndarray) -> np.ndarray:
         earlier = np.where(inside, before[box], 0)
         earlier = earlier if earlier.any() else np.where(inside, near[box], 0)
         if earlier.any():
-            renumbered[box][inside] = earlier[nearest_present(earlier > 0)][inside]
+            renumbered[box][inside] = filled_in(earlier, earlier > 0)[inside]
         else:
             renumbered[box][inside], unused = unused, unused + 1
     return renumbered

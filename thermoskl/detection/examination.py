@@ -12,7 +12,7 @@ from scipy import ndimage
 from thermoskl.core.blocks import project
 from thermoskl.core.devices import resolve_device
 from thermoskl.core.images import to_image
-from thermoskl.core.masks import nearest_present
+from thermoskl.core.masks import filled_in
 from thermoskl.core.shutter import find_shutters
 from thermoskl.core.table import Table, as_table
 from thermoskl.detection.residuals import masked_areas
@@ -170,9 +170,7 @@ def _time_bins(table: Table) -> TimeBins:
 
 def _draw(curves: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """Return the images of curves, given each pixel's row number or -1 for the nearest one's."""
-    if (numbers < 0).any():
-        numbers = numbers[nearest_present(numbers >= 0)]
-    return np.ascontiguousarray(curves.T).take(numbers, axis=1)
+    return np.ascontiguousarray(curves.T).take(filled_in(numbers, numbers >= 0), axis=1)
 
 
 def _require_area(table: Table, present: np.ndarray) -> None:

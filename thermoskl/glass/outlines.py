@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 from skimage import measure, morphology, segmentation
 
-from thermoskl.core.masks import depth_in, filled_in, nearest_present
+from thermoskl.core.masks import depth_in, filled_in
 from thermoskl.core.threads import map_threads
 from thermoskl.glass.cames import (
     MIN_STEP,
@@ -101,7 +101,7 @@ class Glazing:
 
 def neighbours(panes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the panes on both sides of the middle of each wall, (n, 2), and its pixels there."""
-    nearest = panes[nearest_present(panes > 0)]
+    nearest = filled_in(panes, panes > 0)
     above, left = np.nonzero(np.diff(nearest, axis=0)), np.nonzero(np.diff(nearest, axis=1))
     starts = [np.ravel_multi_index(side, panes.shape) for side in (above, left)]
     here, there = np.concatenate(starts), np.r_[starts[0] + panes.shape[1], starts[1] + 1]
@@ -184,7 +184,7 @@ def _outline(images: np.ndarray, steep: np.ndarray, ground: np.ndarray) -> np.nd
     # The walls are blurred, so each pane grows back, up to the steepest line before their middle.
     other = len(is_pane)
     seeds = np.where(is_pane[cells], cells, other * ~walls)
-    nearest = seeds[*nearest_present(seeds > 0)]
+    nearest = filled_in(seeds, seeds > 0)
     seeds[segmentation.find_boundaries(nearest) | (nearest == other)] = other
     panes = segmentation.watershed(steep, seeds, mask=ground)
     return np.where(panes < other, panes, 0)

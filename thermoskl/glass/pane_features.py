@@ -184,17 +184,12 @@ def _clearest(
 def _reach(disturbance: np.ndarray, depth: np.ndarray, typical: float) -> float:
     """Return the depth in pixels at which the cames' disturbance has fallen by the factor e."""
     rings = np.arange(1, max(2, int(typical)) + 1)
-    ring_of = depth.round().astype(np.int16)
-    profile = np.array([_median(disturbance[ring_of == ring]) for ring in rings])
+    profile = np.array(ndimage.median(disturbance, depth.round().astype(int), rings))
     profile = np.minimum.accumulate(profile[1:])  # the outermost ring is partly came
     excess = profile - profile[-1]
     if excess[0] < 0.01:
         return 0.0
     return float(np.interp(-excess[0] / np.e, -excess, rings[1:]))
-
-
-def _median(values: np.ndarray) -> float:
-    return float(np.median(values)) if len(values) else 0.0
 
 
 def _too_small(

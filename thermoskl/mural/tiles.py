@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from thermoskl.core.blocks import split
-from thermoskl.core.masks import nearest_present
+from thermoskl.core.masks import filled_in
 
 PIXELS_AT_ONCE = 2**14  # in a batch of tiles to predict
 SHIFTED_SHARE = 0.75  # of random tiles; the others are patches, which is all a test fold has
@@ -78,4 +78,4 @@ class TileGrid:
     def stand_ins(self, is_bad: np.ndarray) -> np.ndarray:
         """Return for each pixel its own row number or, if it is bad, the nearest working one's."""
         working = np.append(~is_bad, False)[self.image]
-        return self.image[nearest_present(working)][self.row, self.col]
+        return filled_in(self.image, working)[self.row, self.col]

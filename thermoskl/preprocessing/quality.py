@@ -149,8 +149,8 @@ def check_recording(
     if mask is not None:
         table = under_mask(whole, (check_image(mask, shape, "mask") != 0) & ~bad_pixels)
     heating, curve = table.excitation, table.mean_curve
-    stop = table.n_unheated or int(curve.argmin()) + 1
-    cold = slice(max(0, stop - (64 if table.n_unheated else 1)), stop)
+    n_cold, coolest = table.n_unheated, int(curve.argmin())
+    cold = slice(max(0, n_cold - 64), n_cold) if n_cold else slice(coolest, coolest + 1)
     baseline = table.values[:, cold].mean(axis=1, dtype=np.float64)
 
     is_bad = bad_pixels[table.positions.row, table.positions.col]

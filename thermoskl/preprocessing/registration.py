@@ -10,7 +10,7 @@ import numpy as np
 from thermoskl.core.bad_pixels import find_bad_pixels
 from thermoskl.core.blocks import float_dtype
 from thermoskl.core.heating import noise_level
-from thermoskl.core.masks import nearest_present
+from thermoskl.core.masks import filled_in
 from thermoskl.core.subsets import reusable
 from thermoskl.core.table import Table
 from thermoskl.core.threads import map_ahead, map_threads
@@ -71,7 +71,7 @@ class _Frames:
         self.keep(self.rows >= 0)
 
     def keep(self, present: np.ndarray) -> None:
-        self._sources = self.rows if present.all() else self.rows[nearest_present(present)]
+        self._sources = filled_in(self.rows, present)
 
     def read(self, frame: int) -> np.ndarray:
         image = self.table.values[:, frame].take(self._sources)
