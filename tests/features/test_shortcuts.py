@@ -115,21 +115,46 @@ def test_shared_logarithms_agree_with_float64_polyfit(name, curves):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    "cube",
+    [
+        np.abs(flash(EVEN, 0.7)) + 1e-4,
+        flash(EVEN) * np.geomspace(1e-6, 1, 200),
+        flash(EVEN) * np.geomspace(1, 1e5, 200),
+    ],
+    ids=["nearly drowned", "products underflow", "products overflow"],
+)
+def test_shared_logarithms_hold_at_the_ends_of_float32(cube):
+    solve = np.linalg.pinv(LogBasis(EVEN, 5).at(EVEN))
+    found = shared_logs.project_logs(cube.astype(np.float32).T, EVEN, solve.T, 0)
+    np.testing.assert_allclose(found.T, solve @ np.log(cube), atol=3e-5)
+
+
 def test_fewer_frames_than_a_group_share_nothing():
     cube = flash(EVEN[:9]).astype(np.float32)
     sums = shared_logs.project_logs(cube.T, EVEN[:9], np.ones((9, 1)), 0)
     np.testing.assert_allclose(sums[:, 0], np.log(cube).sum(axis=0), rtol=1e-6)
 
 
-def test_most_frames_share_and_a_pair_of_negative_ones_is_noticed(monkeypatch):
-    shared, share = [], shared_logs._share
-    monkeypatch.setattr(shared_logs, "_share", lambda *a: shared.append(share(*a)) or shared[-1])
-    cube = (20 + flash(EVEN)).astype(np.float32)
-    found = tk.TSR(ambient=20).fit_transform(table(cube, EVEN))
-    expected = polynomial.polyfit(np.log(EVEN), np.log(cube.astype(np.float64) - 20), 5).T
-    np.testing.assert_allclose(found, expected, atol=1e-5)
-    assert sum(shared) * shared_logs.GROUP > 0.7 * len(EVEN)
+@pytest.mark.parametrize("noise", [0.02, 0.15, 0.5])
+def test_most_frames_share_whatever_the_noise(noise, monkeypatch):
+    alone, project_each = [], shared_logs._project_each
+    monkeypatch.setattr(
+        shared_logs, "_project_each", lambda *a: alone.append(len(a[1])) or project_each(*a)
+    )
+    cube = (20 + flash(EVEN, noise)).astype(np.float32)
+    found = tk.TSR(ambient=20).fit_transform(table(cube, EVEN)).to_numpy()
+    is_positive = (cube > 20).all(axis=0)
+    assert is_positive.all() == (noise < 0.5) and np.isfinite(found).all()
+    logs = np.log(cube[:, is_positive].astype(np.float64) - 20)
+    expected = polynomial.polyfit(np.log(EVEN), logs, 5).T
+    np.testing.assert_allclose(found[is_positive], expected, atol=1e-5)
+    assert sum(alone) < 0.3 * len(EVEN)
 
-    cube[[-16, -1], 5] = 40 - cube[[-16, -1], 5]  # their product and their slope look as before
-    sums = shared_logs.project_logs(cube.T, EVEN, np.ones((len(EVEN), 1)), 20)
-    assert np.flatnonzero(np.isnan(sums)).tolist() == [5]
+
+@pytest.mark.parametrize("factor", [-1, 0, np.nan, np.inf])
+def test_a_pair_of_frames_without_logarithms_is_noticed(factor):
+    cube = flash(EVEN).astype(np.float32)
+    cube[[-16, -14], 5] *= factor  # at -1, all three products look as before
+    sums = shared_logs.project_logs(cube.T, EVEN, np.ones((len(EVEN), 1)), 0)
+    assert np.flatnonzero(~np.isfinite(sums)).tolist() == [5]

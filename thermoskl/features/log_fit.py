@@ -1,11 +1,12 @@
 """Least squares of ln T on powers of ln t."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from thermoskl.core.blocks import finite_pixels, map_blocks, take_pixels
+from thermoskl.core.blocks import finite_pixels, float_dtype, map_blocks, take_pixels
 from thermoskl.core.threads import one_thread
-from thermoskl.core.time_grid import mix_frames, run_weights
 from thermoskl.features.shared_logs import project_logs
 
 
@@ -56,16 +57,18 @@ def _refit_noisy(
     starts = np.unique(np.searchsorted(times, edges * (1 - 1e-12)))
     if len(starts) <= basis.degree:
         starts = np.arange(len(times))
-    stops = np.append(starts[1:], len(times))
-    averaging, counts = run_weights(starts, stops, len(times)), stops - starts
+    runs = [slice(*ends) for ends in pairwise([*starts, len(times)])]
+    counts = np.diff(starts, append=len(times))
     root = np.sqrt(counts)
-    solve = np.linalg.pinv(basis.at(averaging @ times) * root[:, None]) * root
+    solve = np.linalg.pinv(basis.at(np.add.reduceat(times, starts) / counts) * root[:, None]) * root
+    dtype = float_dtype(curves)
 
     def work(pixels: slice) -> None:
         rows = np.flatnonzero(is_noisy[pixels])
         if len(rows) == 0:
             return
-        means = take_pixels(mix_frames(curves[pixels], averaging), rows) - np.float64(ambient)
+        sums = [curves[pixels, run].sum(axis=1, dtype=dtype)[rows] for run in runs]
+        means = np.transpose(sums) / counts - ambient
         tail = take_pixels(curves[pixels, -34:], rows).astype(np.float64)
         variance = (np.diff(tail, 2) ** 2).sum(axis=1) / (6 * max(1, tail.shape[1] - 2))
         floor = (1e-6 * np.abs(means).max(axis=1)) ** 2 + 1e-60
