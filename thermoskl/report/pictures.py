@@ -21,7 +21,7 @@ from thermoskl.report.content import Scale
 
 DPI = 130
 NUMBERS_PER_SQUARE_INCH = 3  # of a figure
-MOST_PIXELS_PER_BYTE = 8  # that WebP can be hoped to hold
+MOST_PIXELS_PER_BYTE = 8  # that a lossy format can be hoped to hold
 JPEG_SIDE = 65_500  # pixels, which the format cannot exceed
 
 
@@ -105,20 +105,16 @@ def figure_uri(figure: Figure) -> str:
 
 
 def data_uri(picture: Image.Image, max_bytes: float) -> str:
-    """Encode as PNG, JPEG or WebP, the first that fits the budget, and smaller if none does.
+    """Encode as PNG if that fits the budget, or else with loss, and smaller until it fits.
 
-    JPEG takes a sixth of WebP's time, but more room, and has no transparency.
+    JPEG takes a sixth of WebP's time, but has no transparency.
     """
     kind, data = "png", png_bytes(picture) if _may_fit(picture, max_bytes) else b""
-    if not 0 < len(data) <= max_bytes and _is_opaque(picture) and max(picture.size) < JPEG_SIDE:
-        kind, data = "jpeg", _encode(picture.convert("RGB"), "jpeg", quality=80)
-    shrink = min(1, (MOST_PIXELS_PER_BYTE * max_bytes / (picture.width * picture.height)) ** 0.5)
-    while not data or (len(data) > max_bytes and max(picture.size) > 32):
-        if shrink < 1:
-            size = [max(1, round(shrink * side)) for side in picture.size]
-            picture = picture.resize(size, Image.Resampling.BOX)
-        kind, data = "webp", _encode(picture, "webp", quality=80, method=0)
-        shrink = 0.75
+    if not 0 < len(data) <= max_bytes:
+        kind = "jpeg" if _is_opaque(picture) and max(picture.size) < JPEG_SIDE else "webp"
+        data = _encode_within(
+            picture.convert("RGB") if kind == "jpeg" else picture, kind, max_bytes
+        )
     return f"data:image/{kind};base64,{base64.b64encode(data).decode('ascii')}"
 
 
@@ -163,6 +159,16 @@ def _may_fit(picture: Image.Image, max_bytes: float) -> bool:
 def _to_bytes(colors: np.ndarray) -> np.ndarray:
     scaled = np.multiply(colors, 255, dtype=np.float32)
     return np.rint(scaled, out=scaled).astype(np.uint8)
+
+
+def _encode_within(picture: Image.Image, kind: str, max_bytes: float) -> bytes:
+    shrink = min(1, (MOST_PIXELS_PER_BYTE * max_bytes / (picture.width * picture.height)) ** 0.5)
+    while True:
+        size = [max(1, round(shrink * side)) for side in picture.size]
+        data = _encode(picture.resize(size, Image.Resampling.BOX), kind, quality=80, method=0)
+        if len(data) <= max_bytes or max(size) <= 32:
+            return data
+        shrink *= 0.9 * (max_bytes / len(data)) ** 0.5
 
 
 def _encode(picture: Image.Image, kind: str, **options: int) -> bytes:
