@@ -5,6 +5,7 @@ from scipy import ndimage
 
 import thermoskl as tk
 from thermoskl.core.table import as_table
+from thermoskl.preprocessing import tracking
 from thermoskl.preprocessing.registration import measure_motion, register
 
 N_FRAMES, N_COLD, MARGIN = 50, 3, 16
@@ -183,3 +184,14 @@ def test_a_framed_window_in_a_large_image_is_still(seed):
     frames += np.random.default_rng(0).normal(0, 0.03, frames.shape)
     table = as_table(tk.Recording(frames, window.times).to_pixels())
     assert measure_motion(table).status == "still"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_probes_of_a_long_flash_leave_no_wide_gap_in_its_age(seed):
+    ages = np.arange(1, 580)
+    curves = np.r_[np.zeros(20), 10 / np.sqrt(ages)] + np.random.default_rng(seed).normal(
+        0, 0.03, (200, 599)
+    )
+    probed = tracking.choose_probes(curves) - 19
+    probed = probed[probed > 0]
+    assert len(probed) < 18 and (probed[1:] / probed[:-1]).max() < 4

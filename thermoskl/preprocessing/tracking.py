@@ -12,6 +12,7 @@ Look = tuple[Detail, float]  # a frame's detail and its noise
 Read = Callable[[Sequence[int]], Iterable[Look]]  # of some frames, in their order
 
 N_STAGES = 12  # within one, the heat pattern changes little
+MAX_AGEING = 3  # factor in the time since the onset, from one probe to the next
 MIN_MATCH = 0.5  # tiles
 BIAS = 0.08  # pixels by which a change of heat can move all tiles alike
 OFF_CENTRE = 0.5  # share of the image's radius by which a false zoom's centre may miss its own
@@ -110,11 +111,19 @@ def stages(mean_curve: np.ndarray, count: int) -> np.ndarray:
 
 
 def choose_probes(curves: np.ndarray) -> np.ndarray:
-    """Return the last frame, and the one of each stage in which a sample of curves jumps most."""
-    stage = stages(curves.mean(axis=0), N_STAGES)
+    """Return the last frame, and the one of each stage in which a sample of curves jumps most.
+
+    Wide gaps get one more, since heat that has spread for much longer can pass for a zoom.
+    """
+    mean_curve = curves.mean(axis=0)
+    stage = stages(mean_curve, N_STAGES)
     bends = np.diff(np.pad(curves, ((0, 0), (1, 1)), "edge"), 2).std(axis=0)
     order = np.lexsort((-bends, stage))
-    return np.union1d(order[np.diff(stage, prepend=-1) > 0], len(stage) - 1)
+    probes = np.union1d(order[np.diff(stage, prepend=-1) > 0], len(stage) - 1)
+    onset = np.abs(np.diff(mean_curve, append=mean_curve[-1])).argmax()
+    ages = probes[probes > onset] - onset
+    middles = np.sqrt(ages[1:] * ages[:-1])[ages[1:] > MAX_AGEING * ages[:-1]]
+    return np.union1d(probes, onset + middles.round().astype(int))
 
 
 def strength(detail: Detail) -> float:
