@@ -134,6 +134,16 @@ def test_strips_stand_for_a_large_table_down_to_weak_components(n_passes, standa
     np.testing.assert_allclose(step.transform(curves), found, atol=0.002 * scores[:, 2].std())
 
 
+def test_a_component_that_is_fainter_than_the_noise_still_shows(n_passes):
+    curves = plates(320, 40000, [8, 3])
+    rng, shape = np.random.default_rng(1), np.sin(np.linspace(0, 25, 320)) / np.sqrt(160)
+    curves += np.outer(rng.normal(0, 0.7 * 0.02, len(curves)), shape)
+    exact = reference(curves, None, 3)[0][:, 2]
+    found = tk.PCT(3, None).fit_transform(curves)[:, 2]
+    assert abs(np.corrcoef(found, exact)[0, 1]) > 0.8  # the strips alone give 0.44
+    assert n_passes.count(len(curves)) == 1
+
+
 def test_a_weak_flicker_is_not_smoothed_away(n_passes):
     curves = plates(320, 20000, [8, 3])
     rng = np.random.default_rng(1)

@@ -69,11 +69,14 @@ def _extend_to_all(curves: np.ndarray, part: Subspace, n_components: int) -> Sub
     own, the whole table can take it out without another pass.
     """
     errors = part.sampling_errors(n_components)
-    is_weak = errors > TOLERANCE
     n_signal = np.count_nonzero(~part.is_noise[: n_components + N_SPARE])
     axes = part.axes[:, : max(n_components, n_signal)]
     with one_thread():
-        basis = np.linalg.qr(np.hstack([axes, _roughness(axes[:, :n_components][:, is_weak])])).Q
+        rough = _roughness(axes[:, :n_components])
+        # An axis that is smoother than noise holds some signal, though its variance may not say so.
+        white = len(axes) // RUN_LENGTH * (RUN_LENGTH - RUN_TERMS) / len(axes)
+        is_faint = part.is_noise[:n_components] & (np.square(rough).sum(axis=0) < 0.9 * white)
+        basis = np.linalg.qr(np.hstack([axes, rough[:, (errors > TOLERANCE) | is_faint]])).Q
     whole = Subspace(curves, part.guess, basis)
     whole.shift = part.shift
     regained = 1 - whole.variances_within(axes.shape[1])[:n_components] / (
