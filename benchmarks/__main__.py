@@ -19,7 +19,7 @@ TUNED = {
 SECTIONS = TUNED | {
     "subtract": "classical subtract",
     "detector": "detector speed",
-    **{name: name for name in ("step_heating", "registration", "thickness", "readers")},
+    **{name: name for name in ("fresh", "step_heating", "registration", "thickness", "readers")},
     **{name: name for name in ("width", "memory", "networks")},
 }
 

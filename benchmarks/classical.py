@@ -54,13 +54,14 @@ def tsr(recording, X, curves, folder):
     ours, fitted = timed(lambda: tk.TSR().fit_transform(X).to_numpy())
     powers = np.vander(np.log(recording.times), 6, increasing=True)
     solve = np.linalg.pinv(powers).astype(np.float32)
-    peers = {
-        f"pinv @ log, {FRAMES}": timed(lambda: (solve @ np.log(X.to_numpy().T)).T),
-        f"pinv @ log, {CURVES}": timed(lambda: np.log(curves) @ solve.T),
-    }
+    with np.errstate(all="ignore"):  # the peer has no result for a curve that reaches zero
+        peers = {
+            f"pinv @ log, {FRAMES}": timed(lambda: (solve @ np.log(X.to_numpy().T)).T),
+            f"pinv @ log, {CURVES}": timed(lambda: np.log(curves) @ solve.T),
+        }
     differs = "It checks nothing, and takes its logarithms on one thread"
     for peer, (theirs, expected) in peers.items():
-        agreement = f"{np.abs(fitted - expected).max():.0e}"
+        agreement = f"{np.abs(fitted - expected)[np.isfinite(expected)].max():.0e}"
         yield row("TSR, degree 5", ours, peer, theirs, differs, agreement)
 
 

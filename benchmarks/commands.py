@@ -42,11 +42,11 @@ def unpacked_release(folder):
     return source
 
 
-def saved(folder, make, shape):
+def saved(folder, make, shape, seed=0):
     """Return the path of a simulated recording, which is written on first use."""
     path = folder / f"{make.__name__}.h5"
     if not path.exists():
-        enlarged(make, shape).save(path)
+        enlarged(make, shape, seed).save(path)
     return path
 
 
@@ -54,12 +54,12 @@ def named(command, shape):
     return f"{command}, {' x '.join(map(str, shape))}"
 
 
-def inspect(folder):
-    path = saved(folder, tk.datasets.make_mural, WALL_SHAPE)
+def inspect(folder, make=tk.datasets.make_mural, shape=WALL_SHAPE, seed=0):
+    path = saved(folder, make, shape, seed)
     ours = seconds("-m", "thermoskl", "inspect", path, "-o", folder / "wall", "--overwrite")
     theirs = seconds(PEERS / "bare_inspect.py", path, folder / "bare.png")
     differs = "It draws PCA and FFT phase of all frames. We decimate, check, detect and report"
-    return ratio_row(named("inspect", WALL_SHAPE), ours, "A bare script", theirs, differs)
+    return ratio_row(named("inspect", shape), ours, "A bare script", theirs, differs)
 
 
 def against_release(folder, shape, command, *arguments):
@@ -69,15 +69,19 @@ def against_release(folder, shape, command, *arguments):
     return ratio_row(named(command, shape), run(), "Version 0.1.0", theirs, differs)
 
 
-def materials(folder):
-    path = saved(folder, tk.datasets.make_leaded_window, WINDOW_SHAPE)
-    options = "-o", folder / "window", "--overwrite"
-    return against_release(folder, WINDOW_SHAPE, "materials", path, *options)
+def materials(folder, shape=WINDOW_SHAPE, seed=0):
+    path = saved(folder, tk.datasets.make_leaded_window, shape, seed)
+    return against_release(folder, shape, "materials", path, "-o", folder / "window", "--overwrite")
 
 
-def info(folder):
-    path = saved(folder, tk.datasets.make_mural, WALL_SHAPE)
-    return against_release(folder, WALL_SHAPE, "info", path)
+def small_materials(folder):
+    """What the command costs whatever the file: its imports, figures and page."""
+    (folder / "small").mkdir()
+    return materials(folder / "small", (40, 128, 160))
+
+
+def info(folder, make=tk.datasets.make_mural, shape=WALL_SHAPE, seed=0):
+    return against_release(folder, shape, "info", saved(folder, make, shape, seed))
 
 
 def detection(folder):
@@ -98,7 +102,9 @@ def batch(folder):
     )
 
 
-COMMANDS = {each.__name__: each for each in (inspect, materials, info, detection, batch)}
+COMMANDS = {
+    each.__name__: each for each in (inspect, materials, small_materials, info, detection, batch)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
