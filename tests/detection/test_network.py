@@ -24,7 +24,7 @@ def test_numpy_gives_what_torch_does(shape, device):
     expected = SceneNet.trained(weights, device).predict(inputs)
     for ours, theirs in zip(shipped_model().network(inputs), expected, strict=True):
         assert ours.dtype == np.float32
-        np.testing.assert_allclose(ours, theirs, atol=2e-4 if device == "cpu" else 0.05)
+        np.testing.assert_allclose(ours, theirs, atol=2e-4)
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 10])

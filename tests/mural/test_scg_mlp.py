@@ -108,6 +108,20 @@ def test_a_cpu_fit_shows_progress_and_does_not_import_torch():
     assert b"loss=" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("device", "n_rows", "asks"),
+    [("auto", 500, []), ("auto", 9000, ["auto"]), ("cuda", 500, ["cuda"])],
+)
+def test_a_small_fit_starts_a_gpu_only_when_told_to(device, n_rows, asks, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "thermoskl.mural.scg_mlp.resolve_device", lambda d: asked.append(d) or "cpu"
+    )
+    X = np.random.default_rng(0).random((n_rows, 300))
+    tk.SCGMLPClassifier(max_iter=1, whiten=False, device=device).fit(X, X[:, 0] > 0.5)
+    assert asked == asks
+
+
 def test_a_gpu_trains_as_the_cpu_does():
     import torch
 

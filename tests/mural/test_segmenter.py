@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -138,7 +140,23 @@ def test_a_model_trained_on_a_gpu_predicts_the_same_on_the_cpu():
     X, y = blobs(0)
     model = brief(device="cuda", dropout=0.2).fit(X, y)
     on_gpu = model.predict_proba(X)
-    assert_allclose(model.set_params(device="cpu").predict_proba(X), on_gpu, atol=5e-3)
+    assert_allclose(model.set_params(device="cpu").predict_proba(X), on_gpu, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "setting", ["backends.cudnn.benchmark = True", "backends.fp32_precision = 'tf32'"]
+)
+def test_a_fit_takes_the_users_settings_for_the_gpu_and_leaves_them(setting):
+    script = f"""
+import numpy as np, thermoskl as tk
+from torch import backends
+{setting}
+cudnn, X = backends.cudnn, np.random.default_rng(0).random((400, 2))
+before = cudnn.benchmark, cudnn.deterministic, cudnn.conv.fp32_precision
+tk.UNetSegmenter(max_epochs=1, image_width=20).fit(X, X[:, 0] > 0.5)
+assert (cudnn.benchmark, cudnn.deterministic, cudnn.conv.fp32_precision) == before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_pixels_given_twice_are_refused(fitted):

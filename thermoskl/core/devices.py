@@ -1,7 +1,9 @@
-"""Choosing where torch runs."""
+"""Choosing where torch runs, and how exactly."""
 
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from thermoskl.core.errors import ParameterError
 
@@ -24,3 +26,24 @@ def resolve_device(device: str) -> str:
             device=device,
         )
     return device
+
+
+@contextmanager
+def exact_convolutions() -> Iterator[None]:
+    """Make a GPU convolve in full float32 and add in a fixed order, as a CPU does.
+
+    Left alone, it keeps 10 bits of each factor, and one seed gives another model on every run.
+    """
+    from torch.backends import cudnn
+
+    # cudnn.flags and allow_tf32 raise once a user has set the precision as torch 2.9 says to.
+    convolutions = getattr(cudnn, "conv", None)
+    precision = (
+        (convolutions, "fp32_precision", "ieee") if convolutions else (cudnn, "allow_tf32", False)
+    )
+    settings = [(cudnn, "deterministic", True), (cudnn, "benchmark", False), precision]
+    with ExitStack() as restore:
+        for owner, name, value in settings:
+            restore.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        yield

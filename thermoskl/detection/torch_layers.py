@@ -8,6 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from thermoskl.core.devices import exact_convolutions
 from thermoskl.detection.inputs import N_INPUTS
 from thermoskl.detection.network import CHANNELS, DILATIONS, run_network
 
@@ -67,6 +68,7 @@ class SceneNet(nn.Module):
         return network.to(device).eval()
 
     @torch.inference_mode()
+    @exact_convolutions()
     def predict(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Run the network on arrays."""
         logits, diffusion = self(torch.from_numpy(inputs).to(self.logits.weight.device))

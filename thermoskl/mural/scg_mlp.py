@@ -32,6 +32,7 @@ from thermoskl.mural.scg import scg_steps
 from thermoskl.mural.whitening import fit_range, fit_whitening, rescale
 
 PATIENCE = 20  # iterations over which progress is judged
+WORTH_A_GPU = 2**21  # input values; fewer are learnt in less time than a GPU takes to start
 
 
 class SCGMLPClassifier(NetworkClassifier):
@@ -68,8 +69,8 @@ class SCGMLPClassifier(NetworkClassifier):
     min_gradient : float, default=1e-6
         Stop at a gradient of this norm.
     device : str, default="auto"
-        Where to train: "cpu", "cuda", or "auto" for a GPU where there is one. Prediction always
-        runs on the CPU.
+        Where to train: "cpu", "cuda", or "auto" for a GPU where there is one and the input is
+        large enough to repay starting it. Prediction always runs on the CPU.
     verbose : bool, default=False
         Whether to show a progress bar.
     random_state : int, RandomState or None, default=None
@@ -160,7 +161,7 @@ class SCGMLPClassifier(NetworkClassifier):
             sizes = [self.n_components_, *hidden, self._n_outputs()]
             inputs, self.memory_ = self._inputs(values), remember(counted, np.asarray)
             loss = CrossEntropy(
-                inputs, labels, weights, sizes, self.regularization, self._backend()
+                inputs, labels, weights, sizes, self.regularization, self._backend(inputs.size)
             )
             guessing = entr(np.bincount(labels, weights) / weights.sum()).sum()
             best = self._minimize(loss, (1 - self.regularization) * guessing)
@@ -195,8 +196,9 @@ class SCGMLPClassifier(NetworkClassifier):
             warn_if_unfamiliar(table, np.asarray, self.memory_)
             return np.concatenate(map_blocks(work, table.values, CrossEntropy.CPU_BLOCK))
 
-    def _backend(self) -> Backend:
-        device = resolve_device(self.device)
+    def _backend(self, n_inputs: int) -> Backend:
+        is_brief = self.device == "auto" and n_inputs < WORTH_A_GPU
+        device = "cpu" if is_brief else resolve_device(self.device)
         if device == "cpu":
             return Backend()
         import torch

@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, IterableDataset
 from tqdm import tqdm
 
 from thermoskl.core.blocks import split
+from thermoskl.core.devices import exact_convolutions
 from thermoskl.mural.mlp import log_probabilities
 from thermoskl.mural.own_network import OwnNetwork
 from thermoskl.mural.tiles import TileGrid
@@ -146,13 +147,14 @@ def open_unet(
     before = torch.get_num_threads()
     torch.set_num_threads(n_threads or before)
     try:
-        if "module" in architecture:
-            with torch.random.fork_rng():  # its layers draw from torch's global generator
-                torch.manual_seed(seed)
-                yield OwnNetwork(**architecture).to(device)
-        else:
-            module: Any = UNet(**architecture)
-            yield module.to(device, memory_format=torch.channels_last)
+        with exact_convolutions():
+            if "module" in architecture:
+                with torch.random.fork_rng():  # its layers draw from torch's global generator
+                    torch.manual_seed(seed)
+                    yield OwnNetwork(**architecture).to(device)
+            else:
+                module: Any = UNet(**architecture)
+                yield module.to(device, memory_format=torch.channels_last)
     finally:
         torch.set_num_threads(before)
 
