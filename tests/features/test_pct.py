@@ -144,6 +144,23 @@ def test_a_component_that_is_fainter_than_the_noise_still_shows(n_passes):
     assert n_passes.count(len(curves)) == 1
 
 
+@pytest.mark.parametrize("k", [2, 9])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("level", [0, 295])
+def test_products_with_z_scores_are_those_of_the_formed_ones(level, order, k):
+    curves = np.asarray(decays(9000, 300) - 295.5 + level, order=order)
+    rng, z = np.random.default_rng(0), zscore(curves.astype(float), axis=1)
+    centre = z[:50].mean(axis=0)
+    directions, weights = rng.standard_normal((300, k)), rng.standard_normal((k, 9000))
+    standard = StandardCurves(curves, centre, per_pixel=True)
+    for _ in range(2):  # the first also measures the curves
+        np.testing.assert_allclose(
+            standard.project(directions).T, (z - centre) @ directions, atol=1e-4
+        )
+    assert standard.needs_shift == bool(level)
+    np.testing.assert_allclose(standard.weigh(weights).T, weights @ (z - centre), atol=1e-3)
+
+
 def test_a_weak_flicker_is_not_smoothed_away(n_passes):
     curves = plates(320, 20000, [8, 3])
     rng = np.random.default_rng(1)

@@ -74,6 +74,15 @@ def squared_distances(curves: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return np.maximum(distances, 0, out=distances)
 
 
+def sum_pixels(tile: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return ``shares @ tile.T``, from (k, pixels) and (frames, pixels)."""
+    if len(shares) > FEW:
+        return shares @ tile.T
+    if is_frame_major(tile.T) and tile.size > 2 * TILE_SIZE:  # each frame's run stays in cache
+        return np.vecdot(tile[:, None], shares).T
+    return (tile @ shares[..., None])[..., 0]
+
+
 def group_sums(
     curves: np.ndarray, labels: np.ndarray, n_groups: int, origin: np.ndarray, power: int = 1
 ) -> np.ndarray:
@@ -93,16 +102,15 @@ def group_sums(
         sums = np.zeros((len(groups), curves.shape[1]))
         if is_direct:
             sums -= np.outer(members.sum(axis=1, dtype=np.float64), origin)
-            if len(groups) <= FEW and is_frame_major(curves):  # each frame's run stays in cache
-                return groups, sums + np.vecdot(curves[block].T[:, None], members).T
+            if is_frame_major(curves):
+                return groups, sums + sum_pixels(curves[block].T, members)
         for frames, pixels, tile in _centred_tiles(curves[block], None if is_direct else common):
             shares = members[:, pixels]
             if origin.ndim == 2:
                 tile -= origin[groups, frames].T @ shares
             if power != 1:
                 tile **= power
-            few = len(groups) <= FEW
-            sums[:, frames] += (tile @ shares[..., None])[..., 0] if few else shares @ tile.T
+            sums[:, frames] += sum_pixels(tile, shares)
         return groups, sums
 
     totals = np.zeros((n_groups, curves.shape[1]))

@@ -8,7 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from thermoskl.core.blocks import TILE_SIZE, float_dtype, is_frame_major, split, tiles
+from thermoskl.core.blocks import TILE_SIZE, float_dtype, has_pedestal, is_frame_major, split, tiles
+from thermoskl.core.groups import sum_pixels
 from thermoskl.core.threads import map_threads
 
 
@@ -53,11 +54,17 @@ class StandardCurves:
         self.jobs = [(b, slice(*own)) for b, own in zip(blocks, pairwise(ends), strict=True)]
         self.size = len(self.rows) * curves.shape[1]
         self.energy, self.gain, self.level = np.zeros((3, len(self.rows)), self.dtype)
-        self.is_measured = False
+        self.is_measured, self.needs_shift = False, True
+
+    def _origin(self, block: slice) -> np.ndarray:
+        return self.curves[block, self.curves.shape[1] // 2].astype(self.dtype)
 
     def _shifted(self, block: slice) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield (frames, pixels) tiles that are near zero, so that float32 keeps its precision."""
-        origin = self.curves[block, self.curves.shape[1] // 2].astype(self.dtype)
+        if not self.needs_shift:
+            yield slice(None), self.curves[block].T
+            return
+        origin = self._origin(block)
         for frames, tile, scratch in tiles(self.curves, block):
             shift = origin if self.per_pixel else self.centre[frames, None]
             yield frames, np.subtract(tile, shift, out=scratch, dtype=self.dtype)
@@ -87,7 +94,8 @@ class StandardCurves:
             result[:, own] = total[:n_directions] * self.gain[own] - self.per_pixel * offset
 
         map_threads(work, self.jobs, self.size)
-        self.is_measured = True
+        # Only the squares needed a rise to be shifted.
+        self.is_measured, self.needs_shift = True, not self.per_pixel or has_pedestal(self.curves)
         return result
 
     def _measure(self, own: slice, squares: np.ndarray | int, sums: np.ndarray) -> None:
@@ -115,8 +123,9 @@ class StandardCurves:
             shares = (weights[:, own] * self.gain[own]).astype(self.dtype, copy=False)
             total = np.empty((len(self.centre), len(shares)))
             for frames, tile in self._shifted(block):
-                total[frames] = (tile if power == 1 else tile**power) @ shares.T
-            return total - shares @ self.level[own].astype(np.float64)
+                total[frames] = sum_pixels(tile if power == 1 else tile**power, shares).T
+            level = self.level[own] + (0 if self.needs_shift else self._origin(block))
+            return total - shares @ level.astype(np.float64)
 
         total = np.sum(map_threads(work, self.jobs, self.size), axis=0)
         return total - self.per_pixel * np.outer(self.centre, weights.sum(axis=1, dtype=np.float64))
