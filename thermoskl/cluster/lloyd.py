@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 
 from thermoskl.cluster.sketch import Sketch
 from thermoskl.core.blocks import split, take_pixels
-from thermoskl.core.groups import coordinates, group_means, group_sums
+from thermoskl.core.groups import coordinates, group_sums
 from thermoskl.core.threads import one_thread
 
 SEARCH_SIZE = 4096  # points on which the starts are run
@@ -61,15 +61,13 @@ def _costs(
     return costs
 
 
-def _nearest(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each column's lowest row and its lead over the next. argmin is slow on this axis."""
-    labels = np.zeros(costs.shape[1], np.int32)
-    best, second = costs[0].copy(), np.full_like(costs[0], np.inf)
+def _nearest(costs: np.ndarray) -> np.ndarray:
+    """Return each column's lowest row. argmin is slow on this axis."""
+    labels, best = np.zeros(costs.shape[1], np.int32), costs[0].copy()
     for label, row in enumerate(costs[1:], start=1):
         np.putmask(labels, row < best, label)
-        np.minimum(second, np.maximum(row, best), out=second)
         np.minimum(best, row, out=best)
-    return labels, second - best
+    return labels
 
 
 def refine_centres(
@@ -117,13 +115,17 @@ def _settle(
     Returns the centres, and the labels with -1 for the faulty. scikit-learn would spend more on
     checking and copying this many points than on the few iterations that a good start needs.
     """
-    members = np.full(len(points), -1, np.int32)
+    members, clusters = np.full(len(points), -1, np.int32), np.arange(len(centres))[:, None]
+    sums, counts = np.zeros(centres.shape), np.zeros(clusters.shape)
     for _ in range(max_iter):
-        labels = np.where(faulty, -1, _nearest(_costs(points, centres))[0])
-        if np.count_nonzero(labels != members) <= SETTLED * len(points):
+        labels = np.where(faulty, -1, _nearest(_costs(points, centres)))
+        moved = np.flatnonzero(labels != members)
+        if len(moved) <= SETTLED * len(points):
             break
-        members, counts = labels, np.bincount(labels + 1, minlength=len(centres) + 1)[1:, None]
-        centres = np.where(counts > 0, group_means(points, labels, len(centres)), centres)
+        change = np.subtract(labels[moved] == clusters, members[moved] == clusters, dtype=float)
+        sums += change @ take_pixels(points, moved)
+        counts += change.sum(axis=1, keepdims=True)
+        members, centres = labels, np.where(counts > 0, sums / np.maximum(counts, 1), centres)
     return centres, labels
 
 
@@ -143,14 +145,15 @@ def _assign(curves: np.ndarray, sketch: Sketch, centres: np.ndarray) -> np.ndarr
     outside = centres - inside @ sketch.axes
     lengths = np.sum(centres**2, axis=1)
     with one_thread():
-        labels, lead = _nearest(_costs(sketch.points, inside, lengths))
-    widest = np.linalg.norm(outside - outside[:, None], axis=-1).max()
-    doubtful = np.flatnonzero(lead < float(2 * widest) * np.sqrt(sketch.remainders))
+        costs = _costs(sketch.points, inside, lengths)
+    labels, gaps = _nearest(costs), np.linalg.norm(outside - outside[:, None], axis=-1)
+    margins = (2 * gaps).astype(costs.dtype).take(labels, axis=1) * np.sqrt(sketch.remainders)
+    doubtful = np.flatnonzero((costs - costs.min(axis=0) < margins).any(axis=0))
     # Gathering a curve costs as much as streaming ten.
     few = len(doubtful) < len(curves) / 10
     for rows, some in _gather(curves, doubtful) if few else [(slice(None), curves)]:
         products = coordinates(some, sketch.origin, centres)[0]
-        labels[rows] = _nearest(lengths[:, None].astype(products.dtype) - 2 * products.T)[0]
+        labels[rows] = _nearest(lengths[:, None].astype(products.dtype) - 2 * products.T)
     return labels
 
 
