@@ -61,7 +61,7 @@ def _refit_noisy(
     counts = np.diff(starts, append=len(times))
     root = np.sqrt(counts)
     solve = np.linalg.pinv(basis.at(np.add.reduceat(times, starts) / counts) * root[:, None]) * root
-    dtype = float_dtype(curves)
+    dtype = np.float64 if ambient else float_dtype(curves)  # sums near 295 K would lose the rise
 
     def work(pixels: slice) -> None:
         rows = np.flatnonzero(is_noisy[pixels])
