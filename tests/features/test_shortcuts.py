@@ -158,3 +158,13 @@ def test_a_pair_of_frames_without_logarithms_is_noticed(factor):
     cube[[-16, -14], 5] *= factor  # at -1, all three products look as before
     sums = shared_logs.project_logs(cube.T, EVEN, np.ones((len(EVEN), 1)), 0)
     assert np.flatnonzero(~np.isfinite(sums)).tolist() == [5]
+
+
+def test_a_noisy_curve_is_fitted_alike_among_quiet_ones_and_noisy_ones():
+    times = EVEN[:300]
+    noisy = flash(times, 3).astype(np.float32)
+    quiet = np.tile(flash(times).astype(np.float32), 100)
+    quiet[:, [7, 17000]] = noisy[:, :2]
+    assert (noisy.min(axis=0) < 0).all()
+    few, many = (fit_logs(cube.T, times, LogBasis(times, 5), 0) for cube in (quiet, noisy))
+    np.testing.assert_allclose(few[[7, 17000]], many[:2], atol=1e-5)

@@ -67,9 +67,12 @@ def _refit_noisy(
         rows = np.flatnonzero(is_noisy[pixels])
         if len(rows) == 0:
             return
-        sums = [curves[pixels, run].sum(axis=1, dtype=dtype)[rows] for run in runs]
+        block, kept = curves[pixels], rows
+        if len(rows) < len(block) / 50:  # so few are sooner gathered than the block is read
+            block, kept = take_pixels(curves, pixels.start + rows), np.arange(len(rows))
+        sums = [block[:, run].sum(axis=1, dtype=dtype)[kept] for run in runs]
         means = np.transpose(sums) / counts - ambient
-        tail = take_pixels(curves[pixels, -34:], rows).astype(np.float64)
+        tail = take_pixels(block[:, -34:], kept).astype(np.float64)
         variance = (np.diff(tail, 2) ** 2).sum(axis=1) / (6 * max(1, tail.shape[1] - 2))
         floor = (1e-6 * np.abs(means).max(axis=1)) ** 2 + 1e-60
         spread = 2 * np.maximum(variance, floor)[:, None] / counts
