@@ -11,8 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import thermoskl as tk
 from benchmarks.cubes import enlarged
-from benchmarks.peers.clock import timed
-from benchmarks.timing import print_table
+from benchmarks.timing import print_table, timed
 
 DEVICES = ("cpu", "cuda")
 

@@ -115,17 +115,17 @@ def _settle(
     Returns the centres, and the labels with -1 for the faulty. scikit-learn would spend more on
     checking and copying this many points than on the few iterations that a good start needs.
     """
-    members, clusters = np.full(len(points), -1, np.int32), np.arange(len(centres))[:, None]
-    sums, counts = np.zeros(centres.shape), np.zeros(clusters.shape)
+    members, sums = np.full(len(points), -1, np.int32), np.zeros(centres.shape)
     for _ in range(max_iter):
         labels = np.where(faulty, -1, _nearest(_costs(points, centres)))
         moved = np.flatnonzero(labels != members)
         if len(moved) <= SETTLED * len(points):
             break
-        change = np.subtract(labels[moved] == clusters, members[moved] == clusters, dtype=float)
-        sums += change @ take_pixels(points, moved)
-        counts += change.sum(axis=1, keepdims=True)
-        members, centres = labels, np.where(counts > 0, sums / np.maximum(counts, 1), centres)
+        some, origin = take_pixels(points, moved), np.zeros(points.shape[1])
+        sums += group_sums(some, labels[moved], len(centres), origin)
+        sums -= group_sums(some, members[moved], len(centres), origin)
+        members, counts = labels, np.bincount(labels + 1, minlength=len(centres) + 1)[1:, None]
+        centres = np.where(counts > 0, sums / np.maximum(counts, 1), centres)
     return centres, labels
 
 
