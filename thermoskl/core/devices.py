@@ -4,14 +4,16 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from thermoskl.core.errors import ParameterError
 
 
-def resolve_device(device: str) -> str:
+def resolve_device(device: Any) -> str:
     """Turn "auto" into "cuda" or "cpu", importing torch only if a GPU's driver is installed."""
-    if device == "cpu":
-        return device
+    device = str(device)  # it may be a torch.device
+    if device.partition(":")[0] == "cpu":
+        return "cpu"
     has_driver = any(shutil.which(tool) for tool in ("nvidia-smi", "rocm-smi"))
     if device == "auto" and not (has_driver or "torch" in sys.modules):
         return "cpu"
@@ -19,7 +21,7 @@ def resolve_device(device: str) -> str:
 
     if device == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
-    if not (str(device).startswith("cuda") and torch.cuda.is_available()):
+    if not (device.startswith("cuda") and torch.cuda.is_available()):
         raise ParameterError(
             '$device is not available. Use "auto" or "cpu", or "cuda" on a machine '
             "with a GPU and a build of torch for it.",

@@ -1,9 +1,10 @@
 """The analysis of one recording, which everything that finds or measures defects is given."""
 
+import copy
 import warnings
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from thermoskl.core.devices import resolve_device
 from thermoskl.core.masks import filled_in
 from thermoskl.core.recording import check_image
 from thermoskl.core.table import Table, as_table
-from thermoskl.detection.image_analysis import analyse_images, shipped_model
+from thermoskl.detection.image_analysis import analyse_images, shipped_model, trained_model
 from thermoskl.detection.physics.moving_lamp import sweep_as_flash
 from thermoskl.detection.physics.residuals import masked_areas
 from thermoskl.detection.physics.screening import working_pixels
@@ -43,6 +44,8 @@ class Analysis:
         Non-zero on the pixels to report on. The others still serve as a reference.
     device : str, default="cpu"
         As for `DefectDetector`.
+    weights : dict, optional
+        The ``weights_`` of a `TunedDetector`, in place of the shipped network's.
 
     Attributes
     ----------
@@ -57,7 +60,13 @@ class Analysis:
     3
     """
 
-    def __init__(self, X: Any, mask: ArrayLike | None = None, device: str = "cpu") -> None:
+    def __init__(
+        self,
+        X: Any,
+        mask: ArrayLike | None = None,
+        device: str = "cpu",
+        weights: dict[str, np.ndarray] | None = None,
+    ) -> None:
         motion = getattr(X, "motion", None)  # a prepared recording is registered already
         X = X.to_pixels() if hasattr(X, "to_pixels") else X
         table = X if isinstance(X, Table) else as_table(X, "Analysis")
@@ -71,15 +80,17 @@ class Analysis:
         self.table, self.pixels = table, (table.positions.row, table.positions.col)
         view, motion = (view, motion) if motion else register(view)
         self.is_unsteady = motion.status == "unsteady"
-        self._analyse(view, motion.in_view, device)
+        device = resolve_device(device)
+        self.trained = shipped_model(device) if weights is None else trained_model(weights, device)
+        self._analyse(view, motion.in_view)
         is_masked = len(table.values) < len(view.values)
         if is_masked and self.is_object[self.pixels].mean() < 0.5:
             # The network took the masked area for surroundings, but the user says it is the object.
             rows = view.positions.rows_of(table.positions)
             part = replace(table, values=view.take(rows).values)
-            self._analyse(part, motion.in_view[rows] | self.is_unsteady, device)
+            self._analyse(part, motion.in_view[rows] | self.is_unsteady)
 
-    def _analyse(self, table: Table, in_view: np.ndarray, device: str) -> None:
+    def _analyse(self, table: Table, in_view: np.ndarray) -> None:
         """Bin the frames, and analyse the ``box`` that holds the working pixels.
 
         ``images`` and ``present`` are cropped to that box. ``seen`` flags what was analysed, and
@@ -89,12 +100,21 @@ class Analysis:
         self.images, present, self.box = _binned_images(table, curves, in_view)
         del curves
         self.present = present[self.box]
-        self.trained = shipped_model(resolve_device(device))
         self.cropped = analyse_images(self.images, self.present, self.bins, self.trained)
         self.seen = np.zeros_like(present)
         self.seen[self.box] = ~masked_areas(self.present)
         self.seen[table.positions.row, table.positions.col] &= in_view
         self.is_object = self.uncrop(self.cropped.is_object, False)
+
+    def with_weights(self, weights: dict[str, np.ndarray], device: str = "cpu") -> Self:
+        """Return the analysis of the same binned images by a network with these ``weights``."""
+        if weights is self.trained.weights:
+            return self
+        other = copy.copy(self)
+        other.trained = trained_model(weights, resolve_device(device))
+        other.cropped = analyse_images(self.images, self.present, self.bins, other.trained)
+        other.is_object = self.uncrop(other.cropped.is_object, False)
+        return other
 
     @cached_property
     def X(self) -> pd.DataFrame:

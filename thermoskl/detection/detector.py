@@ -114,8 +114,11 @@ class DefectDetector(ClassifierMixin, BaseEstimator):
             logits[rows] = image[recording.positions.row, recording.positions.col]
         return logits
 
+    def _analysis(self, X: ArrayLike | Analysis, recording: Table) -> Analysis:
+        return analysis_of(X, recording, self.device)
+
     def _logit_image(self, X: ArrayLike | Analysis, recording: Table) -> np.ndarray:
-        analysis = analysis_of(X, recording, self.device)
+        analysis = self._analysis(X, recording)
         logits = analysis.uncrop(analysis.cropped.weighed(self.threshold), -np.inf)
         doubt, find = find_doubt(analysis), finder(self.threshold)
         if not (

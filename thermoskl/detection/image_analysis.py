@@ -29,6 +29,7 @@ class TrainedModel(NamedTuple):
 
     network: Network
     calibration: np.ndarray
+    weights: dict[str, np.ndarray] | None = None  # what `trained_model` made both from
 
 
 @dataclass(frozen=True)
@@ -76,13 +77,18 @@ class ImageAnalysis:
 def shipped_model(device: str = "cpu") -> TrainedModel:
     """Load the weights, which are plain arrays."""
     with WEIGHTS.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-        arrays = dict(stored)
+        return trained_model(dict(stored), device)
+
+
+def trained_model(weights: dict[str, np.ndarray], device: str) -> TrainedModel:
+    """Return the model of these arrays, which are named as in the file of `WEIGHTS`."""
+    arrays = dict(weights)
     calibration = arrays.pop("calibration")
     if device == "cpu":
-        return TrainedModel(ArrayNet(arrays).predict, calibration)
+        return TrainedModel(ArrayNet(arrays).predict, calibration, weights)
     from thermoskl.detection.network.torch_layers import SceneNet
 
-    return TrainedModel(SceneNet.trained(arrays, device).predict, calibration)
+    return TrainedModel(SceneNet.trained(arrays, device).predict, calibration, weights)
 
 
 def analyse_images(

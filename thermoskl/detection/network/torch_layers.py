@@ -72,7 +72,7 @@ class SceneNet(nn.Module):
         """Return the network with these `weights`, ready to `predict` on a device."""
         network = cls()
         network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
-        return network.to(device).eval()
+        return network.to(device, torch.float32).eval()
 
     @torch.inference_mode()
     @exact_convolutions()
