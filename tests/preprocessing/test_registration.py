@@ -188,10 +188,7 @@ BUILT = {
 def test_heat_that_emerges_or_travels_is_no_motion_but_a_shake_is(name):
     scene = BUILT[name]()
     assert measure_motion(table_of(film(scene))).status == "still"
-    is_found = measure_motion(table_of(film(scene, *handheld()))).status != "still"
-    if name == "rear flash" and not is_found:
-        pytest.xfail("Heat that comes late through the ribs is taken for a travelling lamp.")
-    assert is_found
+    assert measure_motion(table_of(film(scene, *handheld()))).status != "still"
 
 
 def test_a_track_that_follows_the_lamp_is_not_called_registered():

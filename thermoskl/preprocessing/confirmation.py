@@ -26,25 +26,18 @@ EXACT_FIT = 0.003  # share of a tile's energy below which a closer fit says noth
 LEAST_ZOOM_CREDIT = 0.15
 N_PAIRS = 8
 MAX_LAG = 3  # probes between a pair; over more, the heat pattern has changed too much
-STAGGERED = 0.6  # see `sweep_end`
 
 
 def sweep_end(curves: np.ndarray) -> int:
-    """Return the first frame after a travelling lamp went out, or 0 if the lamps stood still.
+    """Return the first frame after a travelling lamp went out.
 
-    Under fixed lamps all pixels warm together. A lamp travels if at some moment the first sixth of
-    the heated pixels have had `STAGGERED` more of their peak rise than the last sixth. It has
-    gone once the view has stopped warming, and the last pixel is near its peak.
+    It has gone once the view has stopped warming, and the last pixel is near its peak.
     """
     reached = np.maximum.accumulate(curves, axis=1) - curves[:, :1].astype(float)
     heated = reached[reached[:, -1] > np.quantile(reached[:, -1], 0.9) / 4]
-    if not len(heated):
-        return 0
-    shares, sixth = np.sort(heated / heated[:, -1:], axis=0), len(heated) // 6
-    if np.max(shares[-1 - sixth] - shares[sixth]) < STAGGERED:
-        return 0
+    slowest = np.min(heated / heated[:, -1:], axis=0)
     steps = np.diff(curves.mean(axis=0, dtype=float), append=curves[:, -1].mean())
-    return int(np.flatnonzero((steps > np.abs(steps).max() / 10) | (shares[0] < 0.9))[-1]) + 2
+    return int(np.flatnonzero((steps > np.abs(steps).max() / 10) | (slowest < 0.9))[-1]) + 2
 
 
 def evidence(

@@ -176,7 +176,9 @@ def _track(frames: _Frames) -> tuple[tracking.Track, bool] | None:
         return any(evidence > share * confirmation.MIN_EVIDENCE for evidence in found)
 
     probes = tracking.choose_probes(table.working_curves)
-    is_swept = np.arange(len(table.mean_curve)) < confirmation.sweep_end(table.working_curves)
+    is_swept = np.zeros(len(table.mean_curve), bool)
+    if table.has_times and table.excitation.is_moving:
+        is_swept[: confirmation.sweep_end(table.working_curves)] = True
     looks = map_threads(read, probes.tolist(), 10 * n_pixels * len(probes))
     start = tracking.choose_start(looks, is_swept[probes])
     # The probes alone are placed less well, so half of the evidence earns a closer look.
