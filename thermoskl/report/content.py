@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,13 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from thermoskl.core.reshaping import to_image
-from thermoskl.detection.physics.residuals import masked_areas
+from thermoskl.detection.measuring.spot_curves import SpotCurves
 from thermoskl.io.atomic import Writers
 from thermoskl.plot.colors import robust_limits
-from thermoskl.plot.thermograms import Thermograms, quantity
-from thermoskl.preprocessing.prepare import PreparedRecording
 from thermoskl.report.charts import Chart
+
+if TYPE_CHECKING:
+    from thermoskl.report.recording import RecordingSummary
 
 MASKED, SURROUNDINGS = "Outside the mask", "Surroundings, not examined"
 UNSEEN = "Not measured, or not in view throughout"
@@ -123,19 +124,6 @@ class MapPanel:
     depth: Map | None = None
 
 
-def recording_panel(
-    recording: PreparedRecording, shown: Map, regions: np.ndarray, rows: list[Row]
-) -> MapPanel:
-    """Lay one recording's map over its hottest frame."""
-    frames, whole = Thermograms(recording.X), recording.whole
-    hottest = frames.frame(frames.index(None))
-    background = Background.in_grey(hottest, "the hottest frame of the recording")
-    is_seen = np.isfinite(to_image(np.zeros(len(whole)), whole))
-    gaps = {MASKED: is_seen & ~np.isfinite(hottest), UNSEEN: masked_areas(is_seen)}
-    rise = quantity(recording.check.unit, is_rise=True)
-    return MapPanel(recording.name, background, shown, shown.colors, regions, rows, rise, gaps)
-
-
 @dataclass(frozen=True)
 class Evidence:
     """How far the result can be trusted: text, a table with a header row, and figures."""
@@ -192,7 +180,7 @@ class Report:
     pixel_size: float | None
     method: str
     panels: list[MapPanel] = field(default_factory=list)
-    recordings: list[PreparedRecording] = field(default_factory=list)
+    recordings: list["RecordingSummary"] = field(default_factory=list)
     key: dict[str, str] = field(default_factory=dict)
     evidence: Evidence | None = None
     sensitivity: Evidence | None = None
@@ -202,6 +190,10 @@ class Report:
     unshown: list[Map] = field(default_factory=list)
     glossary: dict[str, str] = field(default_factory=dict)
     letters: dict[str, str] = field(default_factory=dict)  # what those on the map stand for
+    spot_curves: list[SpotCurves] = field(default_factory=list)  # one for each panel, or none
+    details: dict[str, str] = field(default_factory=dict)  # the user's own words
+    edits: list[str] = field(default_factory=list)  # what a person changed, oldest first
+    dropped: pd.DataFrame | None = None  # the findings that they removed
 
 
 def part_suffix(number: int, n_parts: int) -> str:

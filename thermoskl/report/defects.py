@@ -14,7 +14,6 @@ from thermoskl.detection.network.findings import MIN_AREA
 from thermoskl.io.outlines import Outlines
 from thermoskl.plot.colors import SCORE
 from thermoskl.plot.images import paint_scores
-from thermoskl.preprocessing.prepare import PreparedRecording
 from thermoskl.report import wording
 from thermoskl.report.close_ups import (
     CLEAR,
@@ -34,12 +33,12 @@ from thermoskl.report.content import (
     Report,
     Row,
     Scale,
-    recording_panel,
 )
 from thermoskl.report.depths import depth_maps, section
 from thermoskl.report.kinds import NAMES, WORDS
 from thermoskl.report.map_figure import save_panel
 from thermoskl.report.pictures import mappable
+from thermoskl.report.recording import RecordingSummary, recording_panel
 from thermoskl.report.sensitivity import blind_area, seen_map, sensitivity_section
 from thermoskl.report.verdict import defect_finding, defect_headline
 
@@ -48,15 +47,15 @@ SIGNED_SCORE = Scale(SCORE, (-1, 1), "Score (above 0 is a defect)")
 
 
 def defect_report(
-    recording: PreparedRecording, found: DefectMap, method: str, caveats: list[str]
+    recording: RecordingSummary, found: DefectMap, method: str, caveats: list[str]
 ) -> Report:
     """Put the defects in words and pictures. ``caveats`` are what the finding must add."""
-    rows = defect_rows(found, on_one_clock(found.curves, recording))
+    rows = defect_rows(found, found.curves)
     panel = recording_panel(recording, defect_maps(found)[0], found.found, rows)
     panel.gaps[SURROUNDINGS], panel.gaps[BLIND] = found.surroundings, blind_area(found)
     report = map_report(found, method, panel)
     report.finding.extend(caveats)
-    report.figures["Peak temperature rise"] = wording.peak_rise(recording.check)
+    report.figures["Peak temperature rise"] = recording.peak_rise
     return replace(report, recordings=[recording])
 
 
@@ -133,13 +132,6 @@ def defect_rows(found: DefectMap, curves: pd.DataFrame) -> list[Row]:
             )
         )
     return rows
-
-
-def on_one_clock(curves: pd.DataFrame, recording: PreparedRecording) -> pd.DataFrame:
-    """Add the moment from which the report counts time, and whether a flash went off then."""
-    heating = recording.check.excitation
-    is_flash = heating.is_flash and heating.onset is not None
-    return curves.assign(zero=wording.zero_time(recording.check), is_flash=is_flash)
 
 
 def _map(stem: str, image: np.ndarray, scale: Scale) -> Map:

@@ -12,16 +12,15 @@ from matplotlib.patches import Patch
 from PIL import Image, ImageColor
 
 from thermoskl import plot
-from thermoskl._streaming.blocks import sample_rows
+from thermoskl.core.recording import Recording
 from thermoskl.glass.clusterer import PaneClusterer
 from thermoskl.glass.outlines import depth_in_pane, inradii, wider_than_cames
 from thermoskl.glass.panes import NOTES
 from thermoskl.io.outlines import Outlines
 from thermoskl.plot.clusters import region_centres
-from thermoskl.plot.colors import paint_labels
+from thermoskl.plot.colors import label_color, paint_labels
 from thermoskl.plot.hatching import INK, hatched_labels
 from thermoskl.plot.panels import add_key
-from thermoskl.preprocessing.prepare import PreparedRecording
 from thermoskl.report import wording
 from thermoskl.report.charts import make_chart
 from thermoskl.report.close_ups import CLEAR, CONFIDENCES, DOUBTFUL, PROBABLE
@@ -34,9 +33,9 @@ from thermoskl.report.content import (
     Row,
     Writers,
     part_suffix,
-    recording_panel,
 )
 from thermoskl.report.pictures import lay_out, map_figure, new_figure, save_figure, swatch
+from thermoskl.report.recording import RecordingSummary, recording_panel
 
 METHOD = (
     "The panes were found in the recording. For each, the warming and the rate of cooling were "
@@ -65,11 +64,11 @@ CAVEATS = {
 }
 MAX_NAMED = 30  # panes in one sentence
 WIDE_SCATTER = 0.13  # of the thickness; a single batch of glass seldom scatters more
-N_PLOTTED = 2**15  # pixels, for the figure of each type's curve
 
 
 def material_report(
-    recordings: list[PreparedRecording],
+    recordings: list[RecordingSummary],
+    curves: list[pd.DataFrame],
     images: list[np.ndarray],
     untyped: list[np.ndarray],
     untyped_share: float,
@@ -77,7 +76,10 @@ def material_report(
     found: PaneClusterer,
     pixel_size: float | None,
 ) -> Report:
-    """Put a window's types in words and pictures. Each list has an entry for each recording."""
+    """Put a window's types in words and pictures. Each list has an entry for each recording.
+
+    ``curves`` have a row for each time, and a column for each pane.
+    """
     names = {number: f"Type {number}" for number in range(found.n_clusters_)}
     panels: list[MapPanel] = []
     files: Writers = {}
@@ -86,7 +88,7 @@ def material_report(
         panes, glazing = found.panes_[name], found.glazing_[name]
         codes = np.nan_to_num(types, nan=-1).astype(int)
         own = table[table["recording"] == recording.name]
-        rows = _rows(recording, own, panes, pixel_size)
+        rows = _rows(curves[number - 1], own, panes, pixel_size)
         image = Map("glass-types", "Glass types", types, paint_labels(codes))
         overlay = hatched_labels(codes, round(900 * min(1, codes.shape[1] / codes.shape[0])))
         scaled = Image.fromarray(is_untyped).resize(overlay.shape[1::-1])
@@ -95,13 +97,13 @@ def material_report(
         gaps = panel.gaps | {SURROUNDINGS: wider_than_cames(~glazing & np.isfinite(types), panes)}
         panels.append(replace(panel, colors=overlay, gaps=gaps))
         suffix = part_suffix(number, len(recordings))
-        save_map = partial(_save_map, panels[-1], is_untyped, recording.X, names, pixel_size)
+        save_map = partial(_save_map, panels[-1], is_untyped, names, pixel_size)
         files[f"glass-map{suffix}.png"] = save_map
         files[f"pane-outlines{suffix}.png"] = Image.fromarray(panes > 0).save
         files |= Outlines(panes, own, "pane", pixel_size).writers(f"panes{suffix}")
 
     counts = table["type"].value_counts()
-    warmest = max(recordings, key=lambda recording: recording.check.peak_rise).check
+    warmest = max(recordings, key=lambda recording: recording.peak)
     n_classified = int((table["type"] >= 0).sum())
     in_all = " in all" if len(recordings) > 1 else ""
     key = {
@@ -117,7 +119,7 @@ def material_report(
         figures={
             "Types of glass": str(len(names)),
             "Panes classified": f"{n_classified} of {len(table)}",
-            "Peak rise anywhere": wording.peak_rise(warmest),
+            "Peak rise anywhere": warmest.peak_rise,
             "Rise of the warmest type": wording.difference(
                 found.cluster_centers_.max(), warmest.unit
             ),
@@ -129,7 +131,7 @@ def material_report(
         pixel_size=pixel_size,
         method=METHOD,
         key=key,
-        evidence=_evidence(recordings, panels, found, names),
+        evidence=_evidence(curves, panels, table, found, names),
         files=files,
         glossary=GLOSSARY,
     )
@@ -232,15 +234,12 @@ def _named_panes(table: pd.DataFrame, n_recordings: int) -> list[str]:
 
 
 def _rows(
-    recording: PreparedRecording,
+    curves: pd.DataFrame,
     table: pd.DataFrame,
     panes: np.ndarray,
     pixel_size: float | None,
 ) -> list[Row]:
-    # A pane's curve is that of its middle, which the cames disturb least.
-    depth = depth_in_pane(panes)
-    radii, rows = inradii(panes, depth), []
-    times, curves = recording.rise.means(np.where(depth > np.r_[0, radii][panes] / 2, panes, -1))
+    radii, times, rows = inradii(panes, depth_in_pane(panes)), curves.index.to_numpy(), []
     typed = table[(table["type"] >= 0) | (table["type"].max() < 0)]
     glass = np.average([curves[number] for number in typed["pane"]], 0, typed["area"])
     # Doubtful panes come first, since the page lists a limited number of rows.
@@ -256,7 +255,7 @@ def _rows(
             wording.area(pane.area, pixel_size),
             wording.position(pane.row, pane.col, len(panes), pixel_size),
         ]
-        chart = make_chart(times, [curves[pane.pane], glass])
+        chart = make_chart(times, [curves[pane.pane].to_numpy(), glass])
         # A label inside the pane's largest circle can overlap no other.
         room = 1.7 * radii[pane.pane - 1] / np.hypot(0.65 * len(f"{pane.pane}{flag}") + 0.6, 1.2)
         color = swatch(pane.type) if is_typed else None
@@ -265,16 +264,29 @@ def _rows(
 
 
 def _evidence(
-    recordings: list[PreparedRecording], panels: list[MapPanel], found: PaneClusterer, names: dict
+    curves: list[pd.DataFrame],
+    panels: list[MapPanel],
+    table: pd.DataFrame,
+    found: PaneClusterer,
+    names: dict,
 ) -> Evidence:
     figures: dict[str, Figure] = {}
-    for recording, panel in zip(recordings, panels, strict=True):
-        if (panel.map.values >= 0).any():
+    for own, panel in zip(curves, panels, strict=True):
+        typed = table[(table["recording"] == panel.name) & (table["type"] >= 0)]
+        if len(typed):
             figure = new_figure(5.2, 3)
-            sample = recording.rise.of_rows(sample_rows(len(recording.X), N_PLOTTED))
-            plot.curves(sample, panel.map.values, names=names, ax=figure.subplots())
-            where = f" in {recording.name}" if len(recordings) > 1 else ""
-            figures[f"The mean curve of each type{where}, as recorded, with its spread."] = figure
+            ax = figure.subplots(subplot_kw={"xlabel": "Time (s)", "ylabel": panel.quantity})
+            for number, panes in typed.groupby("type")["pane"]:
+                mean, std, color = (
+                    own[panes].mean(axis=1),
+                    own[panes].std(axis=1),
+                    label_color(number),
+                )
+                ax.plot(mean, color=color, label=names[number])
+                ax.fill_between(own.index, mean - std, mean + std, color=color, alpha=0.2, lw=0)
+            add_key(ax, ax.get_lines())
+            where = f" in {panel.name}" if len(panels) > 1 else ""
+            figures[f"The mean curve of each type{where}, and its spread between panes."] = figure
     weighed = pd.DataFrame(found.evidence_)[["n_clusters", "probability"]]
     heading = "Types, or thicknesses of one" if found.may_be_one_glass_.any() else "Types"
     return Evidence(
@@ -292,14 +304,16 @@ def _evidence(
 def _save_map(
     panel: MapPanel,
     untyped: np.ndarray,
-    X: pd.DataFrame,
     names: dict,
     pixel_size: float | None,
     path: Path,
 ) -> None:
     figure, ax = map_figure(panel.regions.shape)
     figure.set_size_inches(figure.get_size_inches() * np.clip(np.sqrt(len(panel.rows) / 200), 1, 3))
-    plot.cluster_map(panel.map.values, X, names=names, hatch=True, pixel_size=pixel_size, ax=ax)
+    ground = Recording(panel.background.colors[None, ..., 0], times=[0])
+    plot.cluster_map(
+        panel.map.values, ground, names=names, hatch=True, pixel_size=pixel_size, ax=ax
+    )
     if untyped.any():
         ax.imshow(untyped[..., None] * UNTYPED_RGBA, origin="upper")
         types = legend.legend_handles if (legend := ax.get_legend()) else []

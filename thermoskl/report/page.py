@@ -14,8 +14,6 @@ from scipy import ndimage
 from thermoskl import __version__
 from thermoskl.plot.clusters import label_places, region_centres
 from thermoskl.plot.colors import HEAT, robust_limits
-from thermoskl.plot.thermograms import Thermograms
-from thermoskl.preprocessing.prepare import PreparedRecording
 from thermoskl.report import pictures, wording
 from thermoskl.report.charts import make_chart, place
 from thermoskl.report.content import (
@@ -30,19 +28,17 @@ from thermoskl.report.content import (
     Row,
     Scale,
 )
+from thermoskl.report.recording import RecordingSummary
 
 # Budgets for the pictures, shared between the recordings. They keep the page under 10 MB, after
 # base64 has added a third and with the tables and figures.
 FRAME_BYTES, MAP_BYTES, COMPARISON_BYTES = 2_400_000, 1_200_000, 1_200_000
-N_FRAMES = 40
 MAX_ROWS = 300  # in the page; the CSV file has them all
 MAX_CLOSE_UPS = 100
 LEAST_CROP = 24  # pixels along the side of a close-up
 HATCHINGS = {MASKED: "masked", SURROUNDINGS: "surroundings", UNSEEN: "unseen", BLIND: "blind"}
 MAX_OUTLINE = 400_000  # characters
 LIBRARIES = ("scikit-learn", "numpy", "scipy", "pandas", "scikit-image", "torch", "matplotlib")
-
-Comparison = tuple[list[Map], list[str]]
 
 
 def render(template: str, **values: Any) -> str:
@@ -62,7 +58,6 @@ def render(template: str, **values: Any) -> str:
 
 def render_page(
     report: Report,
-    comparisons: list[Comparison],
     provenance: Provenance,
     files: list[str],
     title: str | None = None,
@@ -71,7 +66,7 @@ def render_page(
     share = 1 / len(report.panels)
     parts = [_panel_view(panel, report.pixel_size, share) for panel in report.panels]
     for n, recording in enumerate(report.recordings):
-        parts[n] |= _recording_view(recording, report.panels[n], comparisons[n], share)
+        parts[n] |= _recording_view(recording, report.panels[n], share)
     versions = {"thermoskl": __version__, "Python": platform.python_version()}
     return render(
         "report.html",
@@ -137,21 +132,16 @@ def _crops(regions: np.ndarray, rows: list[Row]) -> dict[int, tuple[int, ...]]:
     return crops
 
 
-def _recording_view(
-    recording: PreparedRecording, panel: MapPanel, comparison: Comparison, share: float
-) -> dict[str, Any]:
-    frames = Thermograms(recording.X)
-    height, width = frames.shape
+def _recording_view(recording: RecordingSummary, panel: MapPanel, share: float) -> dict[str, Any]:
     is_partial = SURROUNDINGS in panel.gaps and np.isfinite(panel.map.values).any()
     on_object = np.isfinite(panel.map.values) if is_partial else slice(None)
-    maps, reasons = [_rescaled(image, on_object) for image in comparison[0]], comparison[1]
-    zero = wording.zero_time(recording.check)
-    slider = _slider_view(frames, recording.check.excitation.is_flash, zero, on_object, share)
+    maps, reasons = [_rescaled(image, on_object) for image in recording.images], recording.reasons
+    slider = _slider_view(recording, share)
     times = np.array([frame["seconds"] for frame in slider["frames"]])
     return {
         "has_rise": recording.has_rise,
-        "is_periodic": recording.check.excitation.is_periodic,
-        "is_single": recording.check.excitation.is_single,
+        "is_periodic": recording.is_periodic,
+        "is_single": recording.is_single,
         "thermograms": slider,
         "clearest": {
             row.number: np.abs(times - row.close_up.time).argmin()
@@ -160,15 +150,10 @@ def _recording_view(
         },
         "comparison": [(m, _uri(m.colors, share * COMPARISON_BYTES / len(maps))) for m in maps],
         "reasons": reasons,
-        "facts": {
-            "Frames": f"{recording.n_frames:,} of {width} \N{MULTIPLICATION SIGN} {height} pixels, "
-            f"over {wording.number(np.ptp(frames.times))} s",
-            "Examined": f"{np.isfinite(panel.map.values).mean():.0%} of the image",
-            **wording.heating_facts(recording.check, zero),
-        },
+        "facts": recording.facts,
         "faults": recording.faults,
         "notes": recording.notes,
-        "metadata": wording.metadata_facts(recording.metadata),
+        "metadata": recording.metadata,
     }
 
 
@@ -181,34 +166,24 @@ def _rescaled(image: Map, on_object: Any) -> Map:
     return replace(image, scale=scale, colors=pictures.paint(image.values, scale))
 
 
-def _slider_view(
-    frames: Thermograms, is_flash: bool, zero: float, on_object: Any, share: float
-) -> dict[str, Any]:
-    times = frames.times - zero
-    hottest, last = frames.index(None), len(frames.times) - 1
-    n_frames = max(8, int(N_FRAMES * share**0.5))
-    picks = np.linspace(0, last, n_frames - 1)
-    if is_flash:  # the temperature changes fastest just after a flash
-        picks = np.r_[0, hottest - 1 + np.geomspace(1, last - hottest + 1, n_frames - 2)]
-    indices = np.unique(np.r_[picks, hottest].round().astype(int))
+def _slider_view(recording: RecordingSummary, share: float) -> dict[str, Any]:
+    times, max_bytes = recording.times, share * FRAME_BYTES / len(recording.times)
+    scales = [Scale(HEAT, limits, recording.label) for limits in recording.limits]
 
     def show(index: int) -> dict[str, Any]:
-        image, max_bytes = frames.frame(index), share * FRAME_BYTES / n_frames
-        scale = Scale(HEAT, robust_limits(image[on_object]), frames.label)
         return {
-            "src": _uri(pictures.paint(image, scale), max_bytes),
+            "src": _uri(pictures.paint(recording.frame(index), scales[index]), max_bytes),
             "time": f"{wording.number(times[index], 4)} s",
             "seconds": times[index],
-            "ends": _ends(scale),
-            "at": round(float(place(frames.times[index], frames.times)), 2),
+            "ends": _ends(scales[index]),
+            "at": round(float(place(times[index], recording.typical_times)), 2),
         }
 
-    start = int(np.searchsorted(indices, hottest))
     return {
-        "frames": [show(index) for index in indices],
-        "start": start,
-        "scale": Scale(HEAT, robust_limits(frames.frame(hottest)[on_object]), frames.label),
-        "chart": make_chart(times, [frames.typical_curve]),
+        "frames": [show(index) for index in range(len(times))],
+        "start": recording.start,
+        "scale": scales[recording.start],
+        "chart": make_chart(recording.typical_times, [recording.typical_curve]),
     }
 
 

@@ -22,9 +22,9 @@ from thermoskl.report.content import (
     Report,
     Row,
     Scale,
-    recording_panel,
 )
 from thermoskl.report.pictures import map_figure, number_findings, paint, save_figure
+from thermoskl.report.recording import RecordingSummary, recording_panel
 from thermoskl.thickness.thinning import MIN_AREA, MIN_LOSS, Thickness
 
 METHOD = (
@@ -86,6 +86,7 @@ def pit_promise(plate: Thickness, leaving: float) -> str:
 
 def thickness_report(
     recording: PreparedRecording,
+    summary: RecordingSummary,
     plate: Thickness,
     regions: np.ndarray,
     table: pd.DataFrame,
@@ -119,7 +120,7 @@ def thickness_report(
         figures["A pixel's standard error"] = _mm(np.nanmedian(plate.error), 1)
     low, panel = (
         plate.least_thickness_bounds[0],
-        recording_panel(recording, thickness, regions, rows),
+        recording_panel(summary, thickness, regions, rows),
     )
     return Report(
         subject="thinning",
@@ -132,7 +133,7 @@ def thickness_report(
         ],
         figures=figures | {"Peak temperature rise": wording.peak_rise(recording.check)},
         panels=[replace(panel, gaps=panel.gaps | {SURROUNDINGS: plate.surroundings})],
-        recordings=[recording],
+        recordings=[summary],
         columns=[wording.position_heading(pixel_size), "Area", "Least thickness", "Bounds", "Loss"],
         table=table,
         pixel_size=pixel_size,

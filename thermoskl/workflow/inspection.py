@@ -3,7 +3,7 @@
 import logging
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -21,6 +21,7 @@ from thermoskl.detection.analysis import Analysis
 from thermoskl.detection.defect_map import DefectMap, map_defects, with_sensitivity
 from thermoskl.detection.detector import DefectDetector, DoubtfulRecordingWarning
 from thermoskl.detection.guiding.guided import GuidedDetector
+from thermoskl.detection.measuring.spot_curves import SpotCurves, spot_curves
 from thermoskl.detection.network.findings import THRESHOLD
 from thermoskl.detection.network.outputs import KINDS
 from thermoskl.io.options import takes_read_options
@@ -38,7 +39,7 @@ from thermoskl.preprocessing.prepare import (
     read_marks,
 )
 from thermoskl.report.content import Report
-from thermoskl.report.defects import defect_report, on_one_clock
+from thermoskl.report.defects import defect_report
 from thermoskl.report.marks import contradictions, marks_summary, with_marks
 from thermoskl.report.sensitivity import reach_of_needed, sensitivity_table
 from thermoskl.report.validation import validation_summary, with_validation
@@ -51,6 +52,7 @@ from thermoskl.workflow.photo import Photo
 from thermoskl.workflow.provenance import trace
 from thermoskl.workflow.result import Result, write_csv
 from thermoskl.workflow.saved_inspection import FILE, SavedInspection, map_fields
+from thermoskl.workflow.summarising import summarise
 
 N_FOLDS = 3
 DETECTOR = (
@@ -130,6 +132,7 @@ class Inspection(DefectMap, Result):
     caveats: list[str]
     marks: pd.DataFrame | None = None
     is_unfamiliar: bool = False
+    spot_curves: list[SpotCurves] = field(default_factory=list)
 
     @property
     def headline(self) -> str:
@@ -158,7 +161,7 @@ class Inspection(DefectMap, Result):
         """Return what `stitch` and `compare_inspections` need, which is all but the recording."""
         recording, unjudged = self.recording, self.doubt.value if self.doubt else ""
         return SavedInspection(
-            **map_fields(self) | {"curves": on_one_clock(self.curves, recording)},
+            **map_fields(self),
             name=recording.name,
             date=str(recording.metadata.get("start_time", "")),
             surface=self.surface,
@@ -169,8 +172,9 @@ class Inspection(DefectMap, Result):
         )
 
     def _report(self) -> Report:
-        report = defect_report(self.recording, self, self.method, self.caveats)
-        report = replace(report, headline=self.headline)
+        summary = summarise(self.recording, self.examined)
+        report = defect_report(summary, self, self.method, self.caveats)
+        report = replace(report, headline=self.headline, spot_curves=self.spot_curves)
         report.files[FILE] = self.view().save
         if self.marks is not None:
             report.files["marks.csv"] = partial(write_csv, self.marks)
@@ -318,6 +322,8 @@ def inspect_recording(
         warnings.warn(warning, stacklevel=2)
     found.defects["recording"] = found.curves["recording"] = recording.name
     found.defects["time_from_onset"] = found.defects["time"] - zero_time(recording.check)
+    spots = spot_curves(analysis, found.examined)
+    found.curves = found.curves.assign(zero=zero_time(recording.check), is_flash=spots.is_flash)
     if is_guided:
         marks = model.marks_.assign(recording=recording.name)
         caveats = [*contradictions(marks), *credit_taps(found, marks, taps)]
@@ -328,6 +334,7 @@ def inspect_recording(
         photos=[picture.align(surface)] if picture else [],
         model=model,
         held_out=held_out,
+        spot_curves=[spots],
         marks=marks,
         method=method,
         caveats=caveats,

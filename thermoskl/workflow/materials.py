@@ -18,7 +18,7 @@ from thermoskl.core.recording import Recording
 from thermoskl.core.reshaping import to_image
 from thermoskl.core.table import as_table
 from thermoskl.glass.clusterer import PaneClusterer
-from thermoskl.glass.outlines import wider_than_cames
+from thermoskl.glass.outlines import depth_in_pane, inradii, wider_than_cames
 from thermoskl.glass.panes import describe_panes
 from thermoskl.glass.pipeline import make_material_map
 from thermoskl.io.options import takes_read_options
@@ -37,6 +37,7 @@ from thermoskl.report.photo import AlignedPhoto
 from thermoskl.workflow.photo import Photo
 from thermoskl.workflow.provenance import trace
 from thermoskl.workflow.result import Result
+from thermoskl.workflow.summarising import summarise
 
 log = logging.getLogger(__name__)
 
@@ -87,8 +88,14 @@ class MaterialMap(Result):
 
     def _report(self) -> Report:
         found, images = self.model["paneclusterer"], (_each(self.types), _each(self.untyped))
+        n_parts = len(self.recordings)
+        summaries = [
+            summarise(part, np.isfinite(types), n_parts)
+            for part, types in zip(self.recordings, images[0], strict=True)
+        ]
+        curves = list(map(_pane_curves, self.recordings, found.panes_.values()))
         report = material_report(
-            self.recordings, *images, self.untyped_share, self.panes, found, self.pixel_size
+            summaries, curves, *images, self.untyped_share, self.panes, found, self.pixel_size
         )
         if names := ", ".join(self.left_out):
             report.finding.append(f"Left out, since they could not be used: {names}.")
@@ -211,6 +218,14 @@ def map_materials(
 
 def _each(images: Any) -> list[np.ndarray]:
     return list(images.values()) if isinstance(images, dict) else [images]
+
+
+def _pane_curves(recording: PreparedRecording, panes: np.ndarray) -> pd.DataFrame:
+    """Return a column for each pane: the rise of its middle, which the cames disturb least."""
+    depth = depth_in_pane(panes)
+    is_middle = depth > np.r_[0, inradii(panes, depth)][panes] / 2
+    times, curves = recording.rise.means(np.where(is_middle, panes, -1))
+    return pd.DataFrame(curves, times)
 
 
 def _untyped(types: np.ndarray, panes: np.ndarray, glazing: np.ndarray) -> np.ndarray:

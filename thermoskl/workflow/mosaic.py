@@ -14,7 +14,6 @@ import pandas as pd
 
 from thermoskl.core.errors import ParameterError
 from thermoskl.core.recording import Recording
-from thermoskl.detection.measuring.defects import CURVE_COLUMNS
 from thermoskl.io.points import read_positions
 from thermoskl.placement.layout import PlacementError
 from thermoskl.placement.lens import Lens, Warp, outline
@@ -179,7 +178,7 @@ def stitch(
         "remarks": [" ".join(view.remarks) for view in views],
     }
     return Mosaic(
-        **map_fields(joined) | {"curves": joined.curves.filter(CURVE_COLUMNS)},
+        **map_fields(joined),
         surface=joined.surface,
         recording=None,  # type: ignore[arg-type]
         model=None,

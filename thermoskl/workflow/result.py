@@ -17,7 +17,6 @@ from thermoskl.report.content import BLIND, Provenance, Report, Verdict, Writers
 from thermoskl.report.page import render_page
 from thermoskl.report.photo import AlignedPhoto
 from thermoskl.report.pictures import png_bytes, to_picture
-from thermoskl.workflow.standard_images import standard_images
 
 PAGE = "report.html"
 
@@ -57,12 +56,11 @@ class Result:
         report = replace(self._report(), verdict=self._verdict, index=self._index)
         if self._verdict and self._verdict.blind is not None:
             report.panels[0].gaps[BLIND] = self._verdict.blind
-        comparisons = [standard_images(recording) for recording in report.recordings]
         files: Writers = {f"{report.subject}.csv": partial(write_csv, report.table), **report.files}
         panels, finding = list(report.panels), list(report.finding)
         for index, panel in enumerate(report.panels):
             suffix = part_suffix(index + 1, len(panels))
-            standard = comparisons[index][0] if comparisons else []
+            standard = report.recordings[index].images if report.recordings else []
             for image in (panel.map, *report.unshown, *standard):
                 stem = f"{image.stem}{suffix}"
                 files[f"{stem}.tif"] = partial(write_map, image.values, report.pixel_size)
@@ -75,7 +73,7 @@ class Result:
                 sentence = photo.describe(report.pixel_size)
                 finding.append(f"{panel.name}: {sentence}" if len(panels) > 1 else sentence)
         report = replace(report, panels=panels, finding=finding)
-        return render_page(report, comparisons, self.provenance, sorted(files), title), files
+        return render_page(report, self.provenance, sorted(files), title), files
 
     def _repr_html_(self) -> str:
         page = html.escape(self._render()[0])

@@ -17,11 +17,10 @@ from thermoskl.features.ppt import PPT
 from thermoskl.features.statistics import HigherOrderStatistics, SelectKurtosis
 from thermoskl.features.timed_rise import is_timed_rise
 from thermoskl.features.tsr import TSR
-from thermoskl.plot.colors import FEATURE, robust_limits, unwrap_phase
+from thermoskl.plot.colors import unwrap_phase
 from thermoskl.preprocessing.prepare import PreparedRecording
 from thermoskl.preprocessing.time_axis import TimeWindow
-from thermoskl.report.content import Map, Scale
-from thermoskl.report.pictures import paint
+from thermoskl.report.recording import StandardImage
 
 METHODS = ("frames", "ppt", "lock-in", "pct", "tsr", "dac", "statistics")
 TSR_STACKS = ("tsr", "tsr-first-derivative", "tsr-second-derivative")
@@ -132,7 +131,7 @@ def _amplitude_and_phase(method: str, steps: list, curves: pd.DataFrame) -> Stac
     return {f"{method}-{part}": waves.filter(like=part) for part in ("amplitude", "phase")}
 
 
-def standard_images(recording: PreparedRecording) -> tuple[list[Map], list[str]]:
+def standard_images(recording: PreparedRecording) -> tuple[list[StandardImage], list[str]]:
     """Return the images for a report, and the reason for any that cannot be made."""
     recipe, maps, reasons = Recipe(recording, n_components=3, n_frequencies=5), [], []
     choices = {"lock-in": _lock_in_maps, "PCT": _pct_maps, "PPT": _ppt_maps, "TSR": _tsr_maps}
@@ -145,14 +144,14 @@ def standard_images(recording: PreparedRecording) -> tuple[list[Map], list[str]]
     return maps, reasons
 
 
-def _pct_maps(recipe: Recipe) -> list[Map]:
+def _pct_maps(recipe: Recipe) -> list[StandardImage]:
     return [
         _map(f"pct-{number}", f"PCT, component {number}", "score", scores)
         for number, (_, scores) in enumerate(recipe.pct()["pct"].items(), 1)
     ]
 
 
-def _lock_in_maps(recipe: Recipe) -> list[Map]:
+def _lock_in_maps(recipe: Recipe) -> list[StandardImage]:
     amplitude, phase = (stack.iloc[:, 0] for stack in recipe.lock_in().values())
     at = f"at {_number(amplitude):.4g} Hz"
     return [
@@ -161,7 +160,7 @@ def _lock_in_maps(recipe: Recipe) -> list[Map]:
     ]
 
 
-def _ppt_maps(recipe: Recipe) -> list[Map]:
+def _ppt_maps(recipe: Recipe) -> list[StandardImage]:
     amplitudes, phases = recipe.ppt().values()
     # A pulse has no power at some frequencies, and their noise would win the choice.
     strength = amplitudes.median().to_numpy()
@@ -176,7 +175,7 @@ def _ppt_maps(recipe: Recipe) -> list[Map]:
     ]
 
 
-def _tsr_maps(recipe: Recipe) -> list[Map]:
+def _tsr_maps(recipe: Recipe) -> list[StandardImage]:
     [slopes] = recipe.tsr(derivatives=(1,)).values()
     is_cooling = as_table(slopes).times > (recipe.table.excitation.lamps_off or 0)
     frames = np.flatnonzero(is_cooling | ~is_cooling.any())
@@ -197,7 +196,5 @@ def _number(image: pd.Series) -> float:
     return float(str(image.name).partition("=")[2])
 
 
-def _map(stem: str, title: str, label: str, values: pd.Series) -> Map:
-    image = to_image(values, values)
-    scale = Scale(FEATURE, robust_limits(image), label)
-    return Map(stem, title, image, paint(image, scale), scale)
+def _map(stem: str, title: str, label: str, values: pd.Series) -> StandardImage:
+    return StandardImage(stem, title, label, to_image(values, values).astype(np.float32))

@@ -22,6 +22,7 @@ from thermoskl.thickness.survey import survey_plate
 from thermoskl.thickness.thinning import Thickness, find_thinning
 from thermoskl.workflow.provenance import trace
 from thermoskl.workflow.result import Result
+from thermoskl.workflow.summarising import summarise
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +68,10 @@ class ThicknessMap(Thickness, Result):
         return f"{self.recording.name}: {self.headline}"
 
     def _report(self) -> Report:
-        return thickness_report(self.recording, self, self.found, self.thinning, self.reference)
+        summary = summarise(self.recording, np.isfinite(self.thickness))
+        return thickness_report(
+            self.recording, summary, self, self.found, self.thinning, self.reference
+        )
 
 
 @takes_read_options
