@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 PIXEL_LEVELS = ["recording", "row", "col"]
 SHAPE_LEVELS = ["height", "width"]
 PATCH_LEVELS = ["patch", "patch_row", "patch_col", "patch_size"]
-ATTRS_KEY, UNMASKED_KEY = "thermoskl", "thermoskl_unmasked"
+ATTRS_KEY, UNMASKED_KEY, CLOCKS_KEY = "thermoskl", "thermoskl_unmasked", "thermoskl_clocks"
 
 
 @dataclass(frozen=True)
@@ -63,17 +63,71 @@ class Unmasked(dict):
         return self  # pandas copies attrs at every operation
 
 
-def read_attrs(frame: pd.DataFrame) -> tuple[dict[str, Any], Unmasked | None]:
+class Member(TypedDict):
+    """One of several joined recordings: its own table's column labels and ``attrs``."""
+
+    name: Hashable
+    labels: str  # joined by spaces, since pandas copies every list in attrs at every operation
+    attrs: dict
+
+
+class SharedClock(TypedDict):
+    """The frames that recordings which were made alike have in common."""
+
+    labels: str
+    n_cold: int
+    anchor: float  # the moment on which they are aligned
+    heating: dict
+    kept_share: float  # of its heated frames, for the recording that keeps least
+    moves: list[tuple[Hashable, float, int, float]]  # each one's name, anchor, n_cold and power
+
+
+class Clocks(TypedDict):
+    """What the columns of a table of joined recordings mean. It is plain, so JSON can hold it."""
+
+    labels: str  # the joined table's own
+    members: list[Member]
+    span: tuple[float, float]  # the seconds from the onset that all of them cover
+    shared: SharedClock | None
+
+
+def read_clocks(frame: pd.DataFrame, labels: list[Hashable], owner: str) -> Clocks | None:
+    """Return the clocks of joined recordings, if they still describe this table."""
+    clocks = frame.attrs.get(CLOCKS_KEY)
+    if clocks and has_positions(frame.index) and clocks["labels"] == " ".join(map(str, labels)):
+        names = {member["name"] for member in clocks["members"]}
+        if names.issuperset(frame.index.unique("recording")):
+            return clocks
+    if are_frame_labels(labels):
+        raise ValueError(
+            f"X holds recordings with their own clocks, and {owner} cannot tell their times, since "
+            "its columns, names or attrs have changed. Put Resample() before any stock step, and "
+            "take one recording as X.loc[[name]]."
+        )
+    return None
+
+
+def frame_labels(n_frames: int) -> list[Any]:
+    """Label the columns of joined recordings that have no times in common."""
+    return [f"frame={number}" for number in range(n_frames)]
+
+
+def are_frame_labels(labels: Sequence[Hashable]) -> bool:
+    return all(isinstance(label, str) and label.startswith("frame=") for label in labels)
+
+
+def read_attrs(attrs: dict) -> tuple[dict[str, Any], Unmasked | None]:
     """Return a table's note, and its reference to the unmasked table if it was masked."""
-    stored = frame.attrs.get(UNMASKED_KEY)
+    stored = attrs.get(UNMASKED_KEY)
     unmasked = None if stored is None else Unmasked(getattr(stored, "X", None))
-    return frame.attrs.get(ATTRS_KEY, {}), unmasked
+    return attrs.get(ATTRS_KEY, {}), unmasked
 
 
-def write_attrs(frame: pd.DataFrame, note: dict[str, Any], unmasked: Unmasked | None) -> None:
-    frame.attrs[ATTRS_KEY] = note
-    if unmasked is not None:
-        frame.attrs[UNMASKED_KEY] = unmasked
+def write_attrs(
+    frame: pd.DataFrame, note: dict[str, Any], unmasked: Unmasked | None, clocks: Clocks | None
+) -> None:
+    entries = {ATTRS_KEY: note, UNMASKED_KEY: unmasked, CLOCKS_KEY: clocks}
+    frame.attrs.update({key: entry for key, entry in entries.items() if entry is not None})
 
 
 def time_labels(times: np.ndarray) -> list[Any]:

@@ -1,5 +1,6 @@
 """What all transformers of the pixel table share."""
 
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,6 +10,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from thermoskl.core.clocks import on_one_clock
+from thermoskl.core.concat import rejoin
 from thermoskl.core.table import Table, check_table
 
 
@@ -38,6 +41,11 @@ class PixelTransformer(_ArrayOutput, BaseEstimator, auto_wrap_output_keys=None):
     """
 
     _any_times: ClassVar[bool] = False  # whether transform accepts another time axis than fit
+    _never_aligned: ClassVar[bool] = False  # whether it keeps even like recordings' own frames
+
+    @property
+    def _own_clocks(self) -> bool:
+        return self._any_times
 
     def _fit(self, table: Table) -> None:
         """Check the parameters and set the fitted attributes."""
@@ -58,7 +66,8 @@ class PixelTransformer(_ArrayOutput, BaseEstimator, auto_wrap_output_keys=None):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Fit to a pixel table of shape (n_pixels, n_frames); y is ignored."""
-        self._fit(self._table_to_fit(X))
+        table = self._table_to_fit(X)
+        self._fit(self._part_to_fit(table))
         return self
 
     def transform(self, X: ArrayLike) -> Any:
@@ -81,19 +90,43 @@ class PixelTransformer(_ArrayOutput, BaseEstimator, auto_wrap_output_keys=None):
         """Return the fitted table's labels, or raise if ``input_features`` are other ones."""
         return OneToOneFeatureMixin.get_feature_names_out(self, input_features)
 
-    def _table_to_fit(self, X: Any) -> Table:
-        table = check_table(self, X, reset=True, finite="later")
-        table.require_finite(table.values[:256])  # transform looks at the rest
+    def _checked_table(self, X: Any, reset: bool) -> Table:
+        table = check_table(self, X, reset=reset, finite="later", any_times=self._any_times)
+        if table.clocks and table.clocks["shared"] and not self._never_aligned:
+            return on_one_clock(table, table.clocks)
         return table
+
+    def _table_to_fit(self, X: Any) -> Table:
+        table = self._checked_table(X, reset=True)
+        if table.clocks is None:
+            table.require_finite(table.values[:256])  # transform looks at the rest
+        return table
+
+    def _part_to_fit(self, table: Table) -> Table:
+        """Return the table or, if its recordings have their own clocks, one that stands for all."""
+        return next(table.recordings())[1] if table.clocks else table
 
     def _checked_fit_transform(self, X: Any) -> Any:
         table = self._table_to_fit(X)
-        return self._output(table, self._fit_transform(table))
+        if table.clocks is None:
+            return self._output(table, self._fit_transform(self._part_to_fit(table)))
+        self._fit(self._part_to_fit(table))
+        return self._transform_all(table)
 
     def _checked_transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        table = check_table(self, X, reset=False, finite="later", any_times=self._any_times)
-        return self._output(table, self._transform(table))
+        return self._transform_all(self._checked_table(X, reset=False))
+
+    def _transform_all(self, table: Table) -> Any:
+        if table.clocks is None:
+            return self._output(table, self._transform(table))
+        results = [(rows, self._transform_alone(part)) for rows, part in table.recordings()]
+        return rejoin(table, table.clocks, results)
+
+    def _transform_alone(self, recording: Table) -> pd.DataFrame:
+        """Give one of several recordings with their own clocks what it would get alone."""
+        step = copy(self)
+        return step._output(recording, step._fit_transform(recording))
 
     def _output(self, table: Table, result: Any) -> Any:
         if isinstance(result, pd.DataFrame):

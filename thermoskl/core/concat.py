@@ -1,25 +1,37 @@
 """Several recordings in one pixel table."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from thermoskl._streaming.blocks import float_dtype
 from thermoskl.core import _layout
+from thermoskl.core._layout import Clocks, Member
+from thermoskl.core.clocks import (
+    covered_span,
+    joint_note,
+    origin_of,
+    require_one_unit,
+    share_clock,
+)
 from thermoskl.core.table import Table, as_table
-from thermoskl.core.time_grid import clock_power, interpolation_weights, mix_frames
-from thermoskl.heating.excitation import Excitation
+
+Tables = Iterable[pd.DataFrame] | Mapping[str, pd.DataFrame]
 
 
-def concat_recordings(tables: Iterable[pd.DataFrame] | Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """Join the pixel tables of several recordings, of any sizes, in the order given.
+def concat_recordings(tables: Tables) -> pd.DataFrame:
+    """Join the pixel tables of recordings of any sizes, frame rates, lengths and heatings.
 
-    Recordings are aligned on the onset of heating (on its end, where the heating itself was not
-    filmed), interpolated to the frames of the slowest camera, and cut to the span that all of
-    them cover. Tables of features must have the same columns.
+    No frame is lost or changed. The detectors, `ConductionResiduals` and `describe_defects` give
+    each recording what they give it alone.
+
+    Steps such as `PCT` need one clock. Recordings that were heated alike are aligned for them on
+    the onset, on the slowest camera's frames, if that keeps over half of each one's heated frames.
+    For any others, such a step asks for `Resample`. Tables of features must have the same columns.
 
     Parameters
     ----------
@@ -28,12 +40,10 @@ def concat_recordings(tables: Iterable[pd.DataFrame] | Mapping[str, pd.DataFrame
 
     Returns
     -------
-    DataFrame of shape (total n_pixels, shared n_frames)
-
-    Raises
-    ------
-    ValueError
-        If the recordings were heated in different ways or for different times.
+    DataFrame of shape (total n_pixels, n_columns)
+        The rows are in the order given. Unless the recordings have the same times and start heating
+        within a frame of each other, the columns are "frame=0", "frame=1" and so on, and NaN fills
+        each curve up. Stock steps then need `Resample` first.
 
     Examples
     --------
@@ -45,49 +55,87 @@ def concat_recordings(tables: Iterable[pd.DataFrame] | Mapping[str, pd.DataFrame
     >>> X.shape, list(X.index.unique("recording"))
     ((16, 5), ['recording', 'recording-2'])
     """
+    return _concat(tables, must_align=False)
+
+
+def align_recordings(tables: Tables) -> pd.DataFrame:
+    """Join recordings on one clock, however few frames they share, or say why they have none."""
+    table = as_table(_concat(tables, must_align=True), "align_recordings")
+    return table.wrap(table.values)
+
+
+def _concat(tables: Tables, must_align: bool) -> pd.DataFrame:
     if isinstance(tables, pd.DataFrame):
         raise TypeError("concat_recordings takes a list of pixel tables: pass [X1, X2].")
     frames = tables.values() if isinstance(tables, Mapping) else tables
-    parts = [as_table(frame, "concat_recordings") for frame in frames]
-    if not parts:
+    given = [as_table(frame, "concat_recordings", own_clocks=True) for frame in frames]
+    if not given:
         raise ValueError("concat_recordings needs at least one pixel table.")
-    names = [name for part in parts for name in part.positions.names]
+    names = [name for table in given for name in table.positions.names]
     if isinstance(tables, Mapping):
         if len(names) != len(tables):
             raise ValueError("Each table in a dict must hold one recording; pass a list instead.")
         names = list(tables)
 
-    units = {part.source.unit for part in parts} - {None}
-    if len(units) > 1 and ("counts" in units or not all(part.source.is_rise for part in parts)):
-        raise ValueError(f"The recordings are in different units, {units}. Convert them to one.")
+    index = _layout.make_index(_join(given, names))
+    starts = np.cumsum([0] + [len(table.values) for table in given])
+    rows, parts = [], []
+    for start, table in zip(starts, given, strict=False):
+        for some, part in table.recordings():
+            is_slice = isinstance(some, slice)
+            rows.append(slice(start + some.start, start + some.stop) if is_slice else start + some)
+            parts.append(replace(part, index=index[rows[-1]]))
+    if not all(part.has_times for part in parts):
+        require_one_unit(parts)
+        return _stack(index, rows, parts, None)
+    shared = None
+    with suppress(*(() if must_align else (ValueError,))):
+        shared = share_clock(parts)
+    if shared is not None and shared["kept_share"] <= 0.5 and not must_align:
+        shared = None
+    clocks = Clocks(labels="", members=[], span=covered_span(parts), shared=shared)
+    return _stack(index, rows, parts, clocks)
 
-    excitation = None
-    if all(part.has_times for part in parts):
-        times, excitation, mixings = _align(parts)
-        labels = _layout.time_labels(times)
-    elif all(part.labels == parts[0].labels for part in parts):
-        labels, mixings = list(parts[0].labels or []), []
-    else:
-        raise ValueError("The tables have different columns. Give each the same steps first.")
 
-    blocks = [part.values for part in parts]
-    ends = np.cumsum([len(block) for block in blocks])
-    n_pixels = int(ends[-1])
-    cube = np.empty((len(labels), n_pixels), np.result_type(*map(float_dtype, blocks)))
-    if not mixings:
-        np.concatenate([block.T for block in blocks], axis=1, out=cube)
-    for block, weights, share in zip(blocks, mixings, np.split(cube.T, ends), strict=False):
-        mix_frames(block, weights, into=share)
-    X = pd.DataFrame(cube.T, _layout.make_index(_join(parts, names)), labels, copy=False)
-    is_whole = all(part.source.n_pixels == len(part.values) for part in parts)
-    is_rise = all(part.source.is_rise for part in parts)
-    source = replace(
-        parts[0].source,
-        n_pixels=n_pixels if is_whole else -1,
-        excitation=excitation,
-        is_rise=is_rise,
+def rejoin(table: Table, clocks: Clocks, results: list[tuple[Any, pd.DataFrame]]) -> pd.DataFrame:
+    """Join what a step has made of each of a joined table's recordings, given with their rows."""
+    rows, parts = [some for some, _ in results], [as_table(result) for _, result in results]
+    is_untouched = all(
+        part.labels == own.labels and np.may_share_memory(part.values, table.values)
+        for part, (_, own) in zip(parts, table.recordings(), strict=True)
     )
-    return replace(as_table(X), source=source).wrap(cube.T)
+    if is_untouched:
+        return table.wrap(table.values)
+    return _stack(table.index, rows, parts, clocks if parts[0].has_times else None)
+
+
+def _stack(index: Any, rows: list, parts: list[Table], clocks: Clocks | None) -> pd.DataFrame:
+    """Copy each recording to its rows of one table, and note each one's own clock."""
+    labels = list(parts[0].labels or [])
+    is_alike = all(part.labels == labels for part in parts)
+    if clocks is None and not is_alike:
+        raise ValueError("The tables have different columns. Give each the same steps first.")
+    if clocks is not None:
+        lengths = [len(part.times) for part in parts]
+        frame = np.diff(parts[0].times).max(initial=0)
+        if not is_alike or np.ptp([origin_of(part) for part in parts]) > frame:
+            # There is always some NaN, so that no stock step compares frames of different moments.
+            labels = _layout.frame_labels(max(lengths) + (np.ptp(lengths) == 0))
+        members = [
+            Member(
+                name=part.positions.names[0],
+                labels=" ".join(map(str, part.labels or [])),
+                attrs=part.wrap(part.values).attrs,
+            )
+            for part in parts
+        ]
+        clocks = {**clocks, "members": members, "labels": " ".join(map(str, labels))}
+    dtype = np.result_type(*(float_dtype(part.values) for part in parts))
+    values = np.empty((len(labels), len(index)), dtype).T
+    for some, part in zip(rows, parts, strict=True):
+        n_frames = part.values.shape[1]
+        values[some, :n_frames], values[some, n_frames:] = part.values, np.nan
+    return Table(values, index, labels, joint_note(parts), clocks=clocks).wrap(values)
 
 
 def _join(parts: list[Table], names: list[Hashable]) -> _layout.Positions:
@@ -107,56 +155,3 @@ def _join(parts: list[Table], names: list[Hashable]) -> _layout.Positions:
         unique,
         [shape for place in places for shape in place.shapes],
     )
-
-
-def _align(parts: list[Table]) -> tuple[np.ndarray, Excitation, list[sparse.csr_array]]:
-    """Return the shared time axis, the heating on it, and each table's weights onto it."""
-    heatings = [part.excitation for part in parts]
-    _require_same_heating(parts)
-    # Zero is the moment that the recordings share; without cold frames, their own zero.
-    on_end = any(h.onset is None or h.is_gap for h in heatings)
-    anchors = [(heating.end if on_end else heating.onset) or 0.0 for heating in heatings]
-    clocks = [part.times - anchor for part, anchor in zip(parts, anchors, strict=True)]
-    n_colds = [part.excitation.n_cold(part.times) for part in parts]
-    hots = [clock[n_cold:] for clock, n_cold in zip(clocks, n_colds, strict=True)]
-    steps = np.array([np.median(np.diff(clock)) for clock in clocks])
-    slowest = np.flatnonzero(steps > 0.99 * steps.max())
-    lead = int(max(slowest, key=lambda number: hots[number][0] - 0.06 * number * steps.max()))
-    slack = 0.06 * steps[lead]  # the onset's own resolution
-    start, stop = max(hot[0] for hot in hots) - slack, min(hot[-1] for hot in hots) + slack
-    grid = hots[lead][(hots[lead] >= start) & (hots[lead] <= stop)]
-    if len(grid) < 2:
-        raise ValueError("The recordings share no span of time once aligned on their heating.")
-
-    # Cold frames are copied, since interpolating them would smear the onset.
-    n_shared = min(n_colds)
-    mixings = []
-    for part, hot, n_cold in zip(parts, hots, n_colds, strict=True):
-        cold = sparse.eye_array(n_shared, len(part.times), k=n_cold - n_shared)
-        heated = sparse.eye_array(len(hot), len(part.times), k=n_cold)
-        power = clock_power(hot, part.mean_curve[n_cold:])
-        weights = sparse.vstack(
-            [cold, interpolation_weights(hot, grid, power) @ heated], format="csr"
-        )
-        mixings.append(weights)
-    times = np.concatenate([clocks[lead][n_colds[lead] - n_shared : n_colds[lead]], grid])
-    shifts = [anchors[lead] - anchor for anchor in anchors]
-    spans = [h.shifted(shift).saturated for h, shift in zip(heatings, shifts, strict=True)]
-    clipped = [time for span in spans if span for time in span]
-    saturated = (min(clipped) - steps[lead], max(clipped) + steps[lead]) if clipped else None
-    return times + anchors[lead], replace(heatings[lead], saturated=saturated), mixings
-
-
-def _require_same_heating(parts: list[Table]) -> None:
-    first = parts[0]
-    for part in parts:
-        if part.excitation.is_repeated:
-            part.require_heating()
-    for part in parts[1:]:
-        frame = max(np.median(np.diff(table.times)) for table in (first, part))
-        if not first.excitation.resembles(part.excitation, frame):
-            seen = [f"{one.positions.names[0]!r} shows {one.excitation}" for one in (first, part)]
-            raise ValueError(
-                f"The recordings were heated differently: {', and '.join(seen)}. Their curves "
-                "cannot be compared; analyse them one by one."
-            )

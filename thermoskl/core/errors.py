@@ -6,6 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
+from thermoskl.heating.excitation import Excitation
+
 
 def as_keyword(name: str, value: Any) -> str:
     """Spell a parameter as Python does."""
@@ -48,6 +52,24 @@ class ParameterError(ParameterMessage, ValueError):
 
 class ParameterWarning(ParameterMessage, UserWarning):
     """A warning that a parameter causes or cures. It is made as a `ParameterError` is."""
+
+
+def not_one_pulse(heating: Excitation, times: np.ndarray) -> ValueError:
+    """Return the error for an analysis that needs one pulse, with the way out."""
+    if heating.is_repeated:
+        first, *later = heating.frame_ranges(times)
+        return ParameterError(
+            f"The recording shows {heating}, and this analysis needs one. Read it with "
+            f"$frame_range for the first, or with {' or '.join(map(str, later[:3]))} for another.",
+            in_python="TimeWindow(start, stop) picks one from a table.",
+            frame_range=first,
+        )
+    in_python = f"Use LockIn(frequency={heating.frequency:.4g})." if heating.frequency else ""
+    return ParameterError(
+        f"This analysis needs one pulse on the face that is filmed, and the heating is "
+        f"{heating}. The defect detector and PCT take any heating.",
+        in_python=in_python,
+    )
 
 
 def in_context(context: str, error: Exception) -> ValueError:

@@ -12,11 +12,12 @@ import pandas as pd
 from thermoskl._streaming.blocks import finite_pixels, float_dtype, sample_rows, take_pixels
 from thermoskl._streaming.subsets import keep_pixels
 from thermoskl.core import _layout
-from thermoskl.core._layout import Positions, Unmasked
-from thermoskl.core.errors import ParameterError
+from thermoskl.core._layout import Clocks, Positions, Unmasked
+from thermoskl.core.clocks import on_one_clock, require_one_onset
+from thermoskl.core.errors import ParameterError, not_one_pulse
 from thermoskl.core.masks import split_by
 from thermoskl.core.parameters import check_positive
-from thermoskl.core.times import name_frames
+from thermoskl.core.times import describe_times, name_frames
 from thermoskl.faults.blank_frames import find_blank_frames
 from thermoskl.faults.curves import faulty_curves
 from thermoskl.faults.noise import noise_level
@@ -35,6 +36,7 @@ class Table:
     order. ``index`` and ``labels`` are None for a plain array. ``owner`` names who asks, in errors.
     ``source`` is as much of the note in ``attrs`` as the curves bear out. ``unmasked`` is set
     if a mask chose these pixels from a table whose other pixels may serve as a reference.
+    ``clocks`` is set if it holds joined recordings in their own frames, which `recordings` yields.
     """
 
     values: np.ndarray
@@ -44,6 +46,7 @@ class Table:
     owner: str = "This function"
     frame_rate: float | None = None
     unmasked: Unmasked | None = None
+    clocks: Clocks | None = None
 
     @cached_property
     def _labelled_times(self) -> np.ndarray | None:
@@ -104,7 +107,7 @@ class Table:
             return known
         found = judge_excitation(self.times, self.working_curves, None if known else self.values)
         if known is None and self.has_positions and len(self.positions.names) > 1:
-            self._require_one_onset()
+            require_one_onset(self)
         return known if known is not None and found.is_heated else found
 
     @cached_property
@@ -147,6 +150,11 @@ class Table:
                 f"X is blank in {name_frames(blank)}. Drop those columns, as "
                 "Recording.to_pixels() does."
             )
+        if single and self.source.is_mixed:
+            raise ValueError(
+                f"{self.owner} needs one kind of heating, and the recordings in X were heated "
+                "differently. Apply it to each before joining them."
+            )
         heating = self.excitation
         if not heating.is_heated:
             raise ValueError(
@@ -154,18 +162,8 @@ class Table:
                 "Record the object while, or just after, it is heated."
             )
         if single and not heating.is_single:
-            raise _not_single(heating, self.times)
+            raise not_one_pulse(heating, self.times)
         return heating
-
-    def _require_one_onset(self) -> None:
-        parts = (part for _, part in self.take(self.sample_rows(4 * SAMPLE_SIZE)).recordings())
-        onsets = [judge_excitation(self.times, part.working_curves).onset for part in parts]
-        found = [onset for onset in onsets if onset is not None]
-        if found and np.ptp(found) > np.median(np.diff(self.times)):
-            raise ValueError(
-                f"The recordings in X start heating between {min(found):.4g} s and "
-                f"{max(found):.4g} s. Join them with concat_recordings, which aligns them."
-            )
 
     @cached_property
     def working_curves(self) -> np.ndarray:
@@ -221,7 +219,21 @@ class Table:
             rows = np.flatnonzero(self.positions.recording == number)
             together = rows[-1] - rows[0] + 1 == len(rows)
             selection = slice(rows[0], rows[-1] + 1) if together else rows
-            yield selection, self if len(rows) == len(self.values) else self.take(selection)
+            part = self if len(rows) == len(self.values) else self.take(selection)
+            if self.clocks is not None:
+                name = self.positions.names[number]
+                own = next(member for member in self.clocks["members"] if member["name"] == name)
+                labels: list[Hashable] = [*own["labels"].split()]
+                part = replace(part, values=part.values[:, : len(labels)], labels=labels)
+                part = replace(part, clocks=None).with_attrs(own["attrs"])
+            yield selection, part
+
+    def with_attrs(self, attrs: dict) -> "Table":
+        """Return the table with what a DataFrame's ``attrs`` say, as far as its curves agree."""
+        (plain, unmasked), times = _layout.read_attrs(attrs), self._labelled_times
+        rows = self._traced_rows(times if plain else None)
+        note = checked_note(plain, times, self.values, rows) if plain else Note()
+        return replace(self, source=note, unmasked=unmasked)
 
     def require_whole(self) -> None:
         """Raise if the rows are scattered pixels or patches, as in a fold."""
@@ -261,7 +273,8 @@ class Table:
         times = _layout.read_times(list(columns))
         note = self.source.to_plain(times, values, self._traced_rows(times))
         is_lost = self.unmasked is not None and values is not self.values
-        _layout.write_attrs(frame, note, Unmasked() if is_lost else self.unmasked)
+        clocks = self.clocks if columns is self.labels else None
+        _layout.write_attrs(frame, note, Unmasked() if is_lost else self.unmasked, clocks)
         return frame
 
     def within(self, whole: "Table") -> "Table":
@@ -284,25 +297,14 @@ class Table:
             )
 
 
-def _not_single(heating: Excitation, times: np.ndarray) -> ValueError:
-    if heating.is_repeated:
-        first, *later = heating.frame_ranges(times)
-        return ParameterError(
-            f"The recording shows {heating}, and this analysis needs one. Read it with "
-            f"$frame_range for the first, or with {' or '.join(map(str, later[:3]))} for another.",
-            in_python="TimeWindow(start, stop) picks one from a table.",
-            frame_range=first,
-        )
-    in_python = f"Use LockIn(frequency={heating.frequency:.4g})." if heating.frequency else ""
-    return ParameterError(
-        f"This analysis needs one pulse on the face that is filmed, and the heating is "
-        f"{heating}. The defect detector and PCT take any heating.",
-        in_python=in_python,
-    )
+def as_table(
+    X: Any, owner: str = "This function", frame_rate: float | None = None, own_clocks: bool = False
+) -> Table:
+    """View X as a `Table`, checking its shape and dtype but not its values.
 
-
-def as_table(X: Any, owner: str = "This function", frame_rate: float | None = None) -> Table:
-    """View X as a `Table`, checking its shape and dtype but not its values."""
+    Joined recordings are put on one clock. With ``own_clocks`` they stay in their own frames, for a
+    caller that needs only the positions, or reads the curves through `Table.recordings`.
+    """
     if hasattr(X, "to_pixels"):
         raise TypeError(
             f"{owner} takes a pixel table, not a Recording: pass recording.to_pixels()."
@@ -322,12 +324,9 @@ def as_table(X: Any, owner: str = "This function", frame_rate: float | None = No
     if not is_frame:
         return Table(np.asarray(values), owner=owner, frame_rate=frame_rate)
     labels = X.columns.to_numpy(object).tolist()
-    plain, unmasked = _layout.read_attrs(X)
-    table = Table(values, X.index, labels, Note(), owner, frame_rate, unmasked)
-    if not plain:
-        return table
-    times = table._labelled_times
-    return replace(table, source=checked_note(plain, times, values, table._traced_rows(times)))
+    clocks = _layout.read_clocks(X, labels, owner)
+    table = Table(values, X.index, labels, Note(), owner, frame_rate, None, clocks)
+    return on_one_clock(table, clocks) if clocks and not own_clocks else table.with_attrs(X.attrs)
 
 
 def check_table(
@@ -342,29 +341,28 @@ def check_table(
 
     ``finite="later"`` saves a pass over the cube for a caller that gives its result to
     `Table.require_finite`. ``any_times`` accepts a table with another time axis than at fit.
+    An estimator whose ``_own_clocks`` is True gets joined recordings in their own frames.
     """
-    table = as_table(X, type(estimator).__name__, getattr(estimator, "frame_rate", None))
-    fitted = getattr(estimator, "feature_names_in_", None)
-    if reset or fitted is None or fitted.tolist() != table.labels:
-        before = None if reset or fitted is None else _layout.read_times(fitted.tolist())
-        if before is None or table._labelled_times is None:
-            named = table.values if table.labels is None else X
+    owner, rate = type(estimator).__name__, getattr(estimator, "frame_rate", None)
+    table = as_table(X, owner, rate, getattr(estimator, "_own_clocks", False))
+    fitted = None if reset else getattr(estimator, "feature_names_in_", None)
+    if fitted is None or fitted.tolist() != table.labels:
+        before = None if fitted is None else _layout.read_times(fitted.tolist())
+        had_frames = before is not None or (fitted is not None and _layout.are_frame_labels(fitted))
+        if not had_frames or (table._labelled_times is None and table.clocks is None):
+            named = table.values if table.labels is None else pd.DataFrame(columns=table.labels)
             _validation().validate_data(estimator, named, reset=reset, skip_check_array=True)
-        elif not any_times:
+        elif not any_times and before is not None:
             raise ValueError(
-                f"{table.owner} was fitted on {describe_times(before)}, and X has "
-                f"{describe_times(table._labelled_times)}. The feature names should match those "
+                f"{owner} was fitted on {describe_times(before)}, and X has "
+                f"{describe_times(table.times)}. The feature names should match those "
                 "that were passed during fit: put Resample() before this step, so that one model "
                 "serves any frame rate."
             )
     if finite == "all":
-        table.require_finite(table.values)
+        for _, part in table.recordings() if table.clocks else [(None, table)]:
+            part.require_finite(part.values)
     return table
-
-
-def describe_times(times: np.ndarray) -> str:
-    """Describe a time axis for a message."""
-    return f"{len(times)} frames from {times[0]:.6g} s to {times[-1]:.6g} s"
 
 
 def align_target(y: Any, table: Table, name: str = "y") -> np.ndarray:

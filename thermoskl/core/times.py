@@ -51,6 +51,11 @@ def name_frames(flags: np.ndarray) -> str:
     return f"frame{'s' if len(frames) > 1 else ''} {listed}{more}"
 
 
+def describe_times(times: np.ndarray) -> str:
+    """Describe a time axis for a message."""
+    return f"{len(times)} frames from {times[0]:.6g} s to {times[-1]:.6g} s"
+
+
 def _spread_ticks(seconds: np.ndarray) -> np.ndarray:
     """Space frames evenly if their stamps are an even axis rounded to a coarse clock."""
     steps = np.diff(seconds)

@@ -69,9 +69,10 @@ class Analysis:
     ) -> None:
         motion = getattr(X, "motion", None)  # a prepared recording is registered already
         X = X.to_pixels() if hasattr(X, "to_pixels") else X
-        table = X if isinstance(X, Table) else as_table(X, "Analysis")
+        table = X if isinstance(X, Table) else as_table(X, "Analysis", own_clocks=True)
         if len(table.positions.names) > 1:
             raise ValueError(f"X holds the recordings {table.positions.names}. Analyse each alone.")
+        table = next(table.recordings())[1]
         require_recordings(table)
         view = _whole_view(table)
         if mask is not None:
@@ -159,15 +160,18 @@ def find_object(X: pd.DataFrame | Analysis) -> np.ndarray:
     >>> tk.find_object(wall.to_pixels()).mean(axis=0)[[10, 60]].round()
     array([1., 0.])
     """
-    analysis = analysis_of(X, as_table(pixel_table(X), "find_object"))
+    analysis = analysis_of(X, as_table(pixel_table(X), "find_object", own_clocks=True))
     return analysis.is_object & analysis.table.positions.present(0)
 
 
 def require_recordings(table: Table) -> None:
     """Raise unless the table holds whole, heated recordings, with times and enough frames."""
-    table.require_whole()
-    table.require_frames(MIN_BINS + 2, " to follow the heat")
+    if table.clocks is None:
+        table.require_whole()
     for _, recording in table.recordings():
+        if table.clocks is not None:
+            recording.require_whole()
+        recording.require_frames(MIN_BINS + 2, " to follow the heat")
         recording.require_heating(single=False)
 
 

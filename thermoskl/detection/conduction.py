@@ -52,6 +52,8 @@ class ConductionResiduals(PixelTransformer):
     [False, True]
     """
 
+    _any_times = _never_aligned = True
+
     def _fit(self, table: Table) -> None:
         require_recordings(table)
 

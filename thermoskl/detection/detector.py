@@ -87,6 +87,8 @@ class DefectDetector(ClassifierMixin, BaseEstimator):
     (3, 0, 0)
     """
 
+    _own_clocks = True  # joined recordings keep their own frames
+
     def __init__(
         self, threshold: float = THRESHOLD, random_state: int | None = None, device: str = "cpu"
     ) -> None:

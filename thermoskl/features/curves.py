@@ -160,7 +160,7 @@ def mean_curves(X: ArrayLike, regions: Regions) -> Bunch:
 
 def region_codes(regions: Regions, X: Any) -> tuple[np.ndarray, pd.Index]:
     """Number each row's region from 0, or -1 for none; also return the regions' sorted names."""
-    table = as_table(X)
+    table = as_table(X, own_clocks=True)
     has_images = isinstance(regions, Mapping) or (np.ndim(regions) == 2 and table.has_positions)
     labels = from_image(regions, X) if has_images else regions
     labels = pd.Series(align_target(labels, table, "regions"))

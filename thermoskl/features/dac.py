@@ -10,8 +10,9 @@ from thermoskl.core._layout import time_labels
 from thermoskl.core.base import PixelTransformer
 from thermoskl.core.errors import ParameterError
 from thermoskl.core.parameters import check_positive
-from thermoskl.core.table import Table, describe_times
+from thermoskl.core.table import Table
 from thermoskl.core.time_grid import subtract_template
+from thermoskl.core.times import describe_times
 from thermoskl.features.timed_rise import clock_error, require_rise
 from thermoskl.heating.excitation import Excitation
 from thermoskl.heating.judging import MIN_FRAMES

@@ -7,7 +7,8 @@ import numpy as np
 from thermoskl.core._layout import time_labels
 from thermoskl.core.base import PixelTransformer
 from thermoskl.core.parameters import check_integer, check_option, check_positive
-from thermoskl.core.table import Table, describe_times
+from thermoskl.core.table import Table
+from thermoskl.core.times import describe_times
 from thermoskl.features.log_fit import LogFit
 from thermoskl.features.timed_rise import clock_error, require_rise
 from thermoskl.heating.judging import MIN_FRAMES

@@ -27,6 +27,7 @@ class Note:
     is_rise: bool = False  # whether the cold frames' level has been subtracted
     is_offset: bool = False  # whether a constant has since been added to such a rise
     is_scaled: bool = False  # whether a step has made the values something other than heat
+    is_mixed: bool = False  # whether it joins recordings that were heated in different ways
     probabilities: Sequence[Hashable] = ()  # the labels of the columns from a ProbabilityMap
 
     def to_plain(self, times: np.ndarray | None, values: np.ndarray, rows: np.ndarray) -> dict:

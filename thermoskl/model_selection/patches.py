@@ -55,7 +55,7 @@ class _PatchValidator(BaseCrossValidator):
             Regions to keep whole instead of square patches, such as defects or recordings.
         """
         check_integer("gap", self.gap, minimum=0)
-        table = as_table(X, type(self).__name__)
+        table = as_table(X, type(self).__name__, own_clocks=True)
         if groups is None:
             groups = table.positions.patches(check_integer("patch_size", self.patch_size))
         patches = np.unique(align_target(groups, table, "groups"), return_inverse=True)[1]
@@ -240,7 +240,7 @@ def patch_train_test_split(
     >>> len(X_test), int(y_train.sum()), int(y_test.sum())
     (300, 10, 10)
     """
-    table = as_table(X, "patch_train_test_split")
+    table = as_table(X, "patch_train_test_split", own_clocks=True)
     aligned = [align_target(array, table) for array in arrays]
     splitter = PatchShuffleSplit(
         1, test_size, patch_size, gap, stratify=stratify, random_state=random_state

@@ -99,7 +99,9 @@ def run_protocol(
     >>> tk.to_image(result.maps[0]["model"], X).shape
     (60, 60)
     """
-    classes, labels = np.unique(align_target(y, as_table(X, "run_protocol")), return_inverse=True)
+    classes, labels = np.unique(
+        align_target(y, as_table(X, "run_protocol", own_clocks=True)), return_inverse=True
+    )
     if len(classes) != 2:
         raise ValueError(
             f"The protocol compares two classes, and y has {len(classes)}. Merge the kinds of "

@@ -27,8 +27,12 @@ class Thermograms:
             self._curves = X.frames.reshape(X.n_frames, -1).T
             self._rows = np.arange(len(self._curves)).reshape(X.image_shape)
         else:
-            table = as_table(X, "This picture")
+            table = as_table(X, "This picture", own_clocks=True)
             rows = to_image(np.arange(len(X), dtype=float), X, recording)
+            if table.clocks is not None:
+                parts = {part.positions.names[0]: part for _, part in table.recordings()}
+                table = parts[next(iter(parts)) if recording is None else recording]
+                rows = to_image(np.arange(len(table.values), dtype=float), table.wrap(table.values))
             self.times, self.label = table.times, quantity(table.source.unit, table.source.is_rise)
             self._curves, self._rows = table.values, np.nan_to_num(rows, nan=-1).astype(np.intp)
         self.shape = (len(self._rows), len(self._rows.T))
@@ -109,8 +113,10 @@ def as_image(values: Any, X: Frames | None, recording: Hashable = None) -> np.nd
     else:
         image = to_image(values, as_pixels(X), recording)
     shapes = None
-    if X is not None:
-        shapes = [X.image_shape] if isinstance(X, Recording) else as_table(X).positions.shapes
+    if isinstance(X, Recording):
+        shapes = [X.image_shape]
+    elif X is not None:
+        shapes = as_table(X, own_clocks=True).positions.shapes
     if image.ndim != 2 or (shapes is not None and image.shape not in shapes):
         raise ValueError(
             f"Expected one value per pixel, or an image of shape "

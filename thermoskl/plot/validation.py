@@ -14,7 +14,6 @@ from sklearn.metrics import auc, roc_curve
 
 from thermoskl.core.parameters import check_option
 from thermoskl.core.reshaping import to_image
-from thermoskl.core.table import as_table
 from thermoskl.mural.protocol import ProtocolResult
 from thermoskl.plot.colors import OUTLINE, label_color
 from thermoskl.plot.images import feature_map
@@ -117,7 +116,7 @@ def stitched(
     if isinstance(test, pd.DataFrame):
         is_test = to_image(np.ones(len(test)), test, recording)
     elif np.ndim(test) == 1 and np.asarray(test).dtype.kind != "b":
-        is_test = np.zeros(len(as_table(X, "plot.stitched").values), bool)
+        is_test = np.zeros(len(X), bool)
         is_test[np.asarray(test)] = True
     options = {"name": "Probability of a defect", "limits": (0, 1), "cmap": "magma", **options}
     ax = feature_map(values, X, recording=recording, ax=ax, **options)

@@ -14,7 +14,7 @@ from thermoskl.core.base import PixelTransformer
 from thermoskl.core.errors import ParameterError
 from thermoskl.core.parameters import check_integer, require
 from thermoskl.core.recording import Recording, check_image
-from thermoskl.core.table import Table, align_target, as_table, describe_times
+from thermoskl.core.table import Table, align_target, as_table
 from thermoskl.core.time_grid import (
     clock_power,
     decimation_runs,
@@ -25,6 +25,7 @@ from thermoskl.core.time_grid import (
     subtract_template,
     unbiased_means,
 )
+from thermoskl.core.times import describe_times
 from thermoskl.heating.excitation import count_unheated, lead_time
 from thermoskl.heating.judging import MIN_FRAMES
 from thermoskl.preprocessing.rise import Rise
@@ -135,6 +136,11 @@ class ColdFrameSubtract(PixelTransformer):
         excitation = after_mixing(heating, own, weights, labels)
         is_rise = table.source.is_rise or n_cold > 0 or self.reference is not None
         return table.noting(excitation=excitation, is_rise=is_rise).wrap(rise, time_labels(labels))
+
+    def _transform_all(self, table: Table) -> Any:
+        if table.clocks is not None and self.reference is not None:
+            self._reference_level(table)  # raises if one image is to serve several recordings
+        return super()._transform_all(table)
 
     def _unsubtracted(self, table: Table) -> Rise:
         """Return the rise of the fitted table, with the subtraction left for later."""

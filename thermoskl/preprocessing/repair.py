@@ -15,7 +15,7 @@ from thermoskl.preprocessing.registration import register
 class Repair(PixelTransformer):
     """Repairs each recording on its own, and keeps the rows and the columns."""
 
-    _any_times = True
+    _any_times = _never_aligned = True
 
     def _repair(self, table: Table) -> np.ndarray | None:
         """Return one recording's repaired values, or None if it needs nothing."""

@@ -8,8 +8,9 @@ from scipy import sparse
 
 from thermoskl.core._layout import time_labels
 from thermoskl.core.base import PixelTransformer
+from thermoskl.core.clocks import from_origin, typical_recording
 from thermoskl.core.parameters import check_integer, check_option
-from thermoskl.core.table import Table, describe_times
+from thermoskl.core.table import Table
 from thermoskl.core.time_grid import (
     averaging_weights,
     decimation_runs,
@@ -20,6 +21,7 @@ from thermoskl.core.time_grid import (
     run_weights,
     unbiased_means,
 )
+from thermoskl.core.times import describe_times
 from thermoskl.heating.excitation import Excitation
 from thermoskl.heating.judging import MIN_FRAMES, judge_excitation
 
@@ -44,6 +46,12 @@ def _heating(table: Table) -> Excitation:
     if table.source.excitation is None and len(table.times) >= MIN_FRAMES:
         return judge_excitation(table.times, table.working_curves)
     return table.source.excitation or Excitation("none")
+
+
+def _powers(table: Table) -> tuple[float, float]:
+    """Return the powers of time in which to interpolate a table's curves, and to average them."""
+    course = table.times, table.mean_curve, _heating(table)
+    return early_power(*course), fit_averaging(*course)
 
 
 def _mixed(table: Table, weights: sparse.csr_array, times: np.ndarray) -> Any:
@@ -211,6 +219,9 @@ class Resample(PixelTransformer):
     onset, so that line serves for up to one frame step beyond the frames. A recording that falls
     shorter of the grid raises an error.
 
+    For joined recordings that have no clock in common, the grid counts from each one's onset. By
+    default it spans what all of them cover, those of other folds too, at the highest frame rate.
+
     Parameters
     ----------
     n_frames : int, optional
@@ -235,6 +246,8 @@ class Resample(PixelTransformer):
         Interpolation is linear in this power of time.
     averaging_power_ : float
         As in `Decimate`.
+    from_onset_ : bool
+        Whether the grid counts from each recording's onset. Each then has its own powers too.
 
     Examples
     --------
@@ -279,17 +292,30 @@ class Resample(PixelTransformer):
         size = len(times) if self.n_frames is None else check_integer("n_frames", self.n_frames, 2)
         space = np.geomspace if self.spacing == "log" else np.linspace
         self.times_ = space(start, stop, size)
-        heating = _heating(table)
-        self.power_ = early_power(table.times, table.mean_curve, heating)
-        self.averaging_power_ = fit_averaging(table.times, table.mean_curve, heating)
+        self.power_, self.averaging_power_ = _powers(table)
+
+    def _part_to_fit(self, table: Table) -> Table:
+        self.from_onset_ = table.clocks is not None
+        return typical_recording(table, table.clocks["span"]) if table.clocks else table
+
+    def _transform_all(self, table: Table) -> Any:
+        return super()._transform_all(table) if table.clocks else self._transform_alone(table)
+
+    def _transform_alone(self, recording: Table) -> Any:
+        table = from_origin(recording) if self.from_onset_ else recording
+        return self._output(table, self._transform(table))
 
     def _upgrade(self, format_version: int) -> None:
         if format_version < 2 and hasattr(self, "times_"):
             self.power_ = 1.0
         if format_version < 3 and hasattr(self, "times_"):
-            self.averaging_power_ = 1.0
+            self.averaging_power_, self.from_onset_ = 1.0, False
 
     def _transform(self, table: Table) -> Any:
+        if self.from_onset_ and self.times_[0] > 0:  # no cold frame may be mixed into the first
+            n_cold = int(np.sum(table.times <= 0))
+            labels = time_labels(table.times[n_cold:])
+            table = replace(table, values=table.values[:, n_cold:], labels=labels)
         table.require_frames(2)
         times, grid = table.times, self.times_
         reach = 1.001 * np.median(np.diff(times))
@@ -299,11 +325,11 @@ class Resample(PixelTransformer):
                 f"{grid[-1]:.6g} s, and X has {describe_times(times)}. Refit with start= and stop= "
                 "inside the span that all recordings cover."
             )
+        powers = _powers(table) if self.from_onset_ else (self.power_, self.averaging_power_)
         if self.average:
-            powers = self.power_, self.averaging_power_
             weights = averaging_weights(times, grid, *powers, _heating(table))
         else:
-            weights = interpolation_weights(times, grid, self.power_)
+            weights = interpolation_weights(times, grid, powers[0])
         return _mixed(table, weights, grid)
 
     def _names_out(self) -> list[str]:

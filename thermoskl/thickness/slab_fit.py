@@ -71,7 +71,7 @@ class SlabFit(PixelTransformer):
     2.0 mm
     """
 
-    _any_times = True
+    _any_times = _never_aligned = True
 
     def __init__(
         self,

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import ndimage
 from sklearn.pipeline import Pipeline
 
-from thermoskl.core.concat import concat_recordings
+from thermoskl.core.concat import align_recordings
 from thermoskl.core.errors import ParameterError
 from thermoskl.core.recording import Recording
 from thermoskl.core.reshaping import to_image
@@ -191,7 +191,7 @@ def map_materials(
 
     log.info("Sorting the panes")
     first, *others = parts.values()
-    X = concat_recordings({name: part.X for name, part in parts.items()}) if others else first.X
+    X = align_recordings({name: part.X for name, part in parts.items()}) if others else first.X
     panes = (drawn or None) if others else drawn.get(first.name)
     model = make_material_map(n_clusters, random_state, panes=panes, reference=first.cold)
     found = model["paneclusterer"].set_params(margin=0)  # a pane's type holds up to its cames
@@ -279,7 +279,7 @@ def _require_cold_level(part: PreparedRecording, cold: Source | None) -> None:
 def _require_alike(first: PreparedRecording, other: PreparedRecording) -> None:
     """Join a few pixels of each, to learn which recording is at fault before all are joined."""
     try:
-        concat_recordings([first.X.iloc[::50], other.X.iloc[::50]])
+        align_recordings([first.X.iloc[::50], other.X.iloc[::50]])
     except ValueError as error:
         message = f"{error} Map different windows $separately."
         raise ParameterError(message, separately=...) from error

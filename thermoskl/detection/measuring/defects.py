@@ -38,8 +38,8 @@ MAX_DIFFUSIVITY = 2e-3  # m^2/s, above diamond's; more is a value in mm^2/s
 def describe_defects(
     X: pd.DataFrame | Analysis,
     mask: ArrayLike | Mapping[Hashable, ArrayLike],
-    pixel_size: float | None = None,
-    diffusivity: float | str | None = None,
+    pixel_size: float | Mapping[Hashable, float] | None = None,
+    diffusivity: float | str | Mapping[Hashable, float | str] | None = None,
     *,
     return_curves: bool = False,
     max_share: float = MOST_FLAGGED,
@@ -61,9 +61,10 @@ def describe_defects(
     mask : array-like of shape (height, width) or (n_pixels,), or dict of images
         Non-zero on defects: an image, predictions for the rows of X, or an image for each
         recording's name.
-    pixel_size : float, optional
-        The side of a pixel on the object, in metres.
-    diffusivity : float or str, optional
+    pixel_size : float or dict, optional
+        The side of a pixel on the object, in metres. Here and below, a dict has a value for each
+        recording's name.
+    diffusivity : float, str or dict, optional
         Of the material above the defects, through its thickness, in m^2/s; or that material's name.
     return_curves : bool, default=False
         Also return each defect's curve against its sound reference.
@@ -124,27 +125,39 @@ def describe_defects(
         row   col  diameter_mm  depth_mm
     0  24.0  24.0         50.0       5.0
     """
-    table = as_table(pixel_table(X), "describe_defects")
+    table = as_table(pixel_table(X), "describe_defects", own_clocks=True)
     require_recordings(table)
-    check_pixel_size(pixel_size)
-    diffusivity = diffusivity_of(diffusivity)
-    speed = 1e3 * np.sqrt(_in_si_units("diffusivity", diffusivity, MAX_DIFFUSIVITY, "m^2/s"))
+    names = table.positions.names
+    sizes = _for_each(names, "pixel_size", pixel_size)
+    materials = map(diffusivity_of, _for_each(names, "diffusivity", diffusivity))
+    metres = np.array([check_pixel_size(size) for size in sizes])
+    speeds = [
+        1e3 * np.sqrt(_in_si_units("diffusivity", one, MAX_DIFFUSIVITY, "m^2/s"))
+        for one in materials
+    ]
     is_defect = _defect_rows(mask, pixel_table(X), table)
 
     described = [
         defect
-        for rows, recording in table.recordings()
+        for (rows, recording), speed in zip(table.recordings(), speeds, strict=True)
         if is_defect[rows].any()
         for defect in _describe(analysis_of(X, recording), is_defect[rows], speed, max_share)
     ]
     rows, curves = [row for row, _ in described], [curve for _, curve in described]
     defects = pd.DataFrame(rows, columns=COLUMNS).astype(TYPES)
-    shapes = dict(zip(table.positions.names, table.positions.shapes, strict=True))
-    heights = np.array([shapes[name][0] for name in defects["recording"]])
-    defects = add_millimetres(defects, heights, pixel_size)
-    if diffusivity is None:
-        defects["depth_note"] = "no diffusivity was given"
+    owners = [names.index(name) for name in defects["recording"]]
+    defects = _in_millimetres(defects, np.array(table.positions.shapes)[owners, 0], metres[owners])
+    defects.loc[np.isnan(speeds)[owners], "depth_note"] = "no diffusivity was given"
     return (defects, join_curves(curves)) if return_curves else defects
+
+
+def _for_each(names: list[Hashable], parameter: str, value: Any) -> list[Any]:
+    """Return a parameter's value for each recording, from one value or a dict of them."""
+    if not isinstance(value, Mapping):
+        return [value] * len(names)
+    if missing := [name for name in names if name not in value]:
+        raise ValueError(f"There is no {parameter} for the recordings {missing}; got {[*value]}.")
+    return [value[name] for name in names]
 
 
 def join_curves(curves: list[pd.DataFrame]) -> pd.DataFrame:
@@ -159,7 +172,10 @@ def check_pixel_size(pixel_size: float | None) -> float:
 
 def add_millimetres(defects: pd.DataFrame, height: Any, pixel_size: float | None) -> pd.DataFrame:
     """Fill in a table's sizes and places on the object, from those in an image of this height."""
-    metres = check_pixel_size(pixel_size)
+    return _in_millimetres(defects, height, check_pixel_size(pixel_size))
+
+
+def _in_millimetres(defects: pd.DataFrame, height: Any, metres: Any) -> pd.DataFrame:
     millimetres = 1e3 * metres
     lengths = {
         f"{size}_mm": defects[size] * millimetres for size in ("diameter", "length", "width")
