@@ -10,7 +10,7 @@ def points(path):
 
 def test_a_power_law_is_straight_and_passes_through_its_ticks():
     times = np.linspace(0.01, 100, 5000)
-    chart = make_chart(times, [times**-0.5], log=True)
+    chart = make_chart(times, [times**-0.5], log_time=True, log_value=True)
     x, y = points(chart.paths[0]).T
     assert_allclose(y, 5 + 0.9 * x, atol=0.15)
     assert (50, "1") in chart.x_ticks

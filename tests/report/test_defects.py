@@ -94,8 +94,8 @@ def test_a_close_up_enlarges_the_same_spot_of_every_picture(page):
     page.locator("summary").nth(1).click()
     crops = page.locator("details").nth(1).locator(".crops figure")
     titles = [title.split()[0].strip(",") for title in crops.all_text_contents()]
-    assert titles == ["The", "Thermogram", "PCT", "PCT", "PCT", "PPT", "PPT", "TSR"]
-    crop = crops.nth(3).locator("svg")
+    assert titles == ["The", "Rise", "Contrast", "The", *3 * ["PCT"], "PPT", "PPT", "TSR"]
+    crop = crops.nth(5).locator("svg")
     left, top, width, height = map(int, crop.get_attribute("viewBox").split())
     assert (left + width / 2, top + height / 2) == pytest.approx((60, 42), abs=1.5)
 
@@ -113,7 +113,7 @@ def test_the_real_contrast_leaves_the_noise_and_the_false_one_does_not(page):
     def swing(path):
         return np.ptp([float(y) for y in re.findall(r",([\d.]+)", path.get_attribute("d"))])
 
-    charts = page.locator(".curves figure:first-child .chart").all()
+    charts = page.locator("details .curves figure:first-child .chart").all()
     real, _, false = (swing(c.locator(".own")) / swing(c.locator(".band")) for c in charts)
     assert real > 3 and false < 1
 
@@ -123,7 +123,7 @@ def test_no_number_and_no_scale_bar_hides_a_small_finding(page):
     speck_top = stage["y"] + 56 / SHAPE[0] * stage["height"]
     badge = page.locator(".mark.flagged").bounding_box()
     assert speck_top - 10 < badge["y"] + badge["height"] <= speck_top + 1
-    assert page.locator(".ruler").bounding_box()["y"] >= stage["y"] + stage["height"]
+    assert page.locator(".map .ruler").bounding_box()["y"] >= stage["y"] + stage["height"]
 
 
 def test_the_table_the_curves_and_the_slider_count_from_the_flash(page, folder):
@@ -134,7 +134,7 @@ def test_the_table_the_curves_and_the_slider_count_from_the_flash(page, folder):
     clearest = [float(cell.removesuffix(" s")) for cell in column(page, "Clearest")[:2]]
     np.testing.assert_allclose(clearest, table["time_from_onset"], rtol=0.01)
 
-    chart = page.locator(".chart:has(.band)").first
+    chart = page.locator("details .chart:has(.band)").first
     ticks = [
         (float(re.search(r"[\d.]+", x.get_attribute("style"))[0]), np.log(float(x.text_content())))
         for x in chart.locator(".x").all()
@@ -143,7 +143,7 @@ def test_the_table_the_curves_and_the_slider_count_from_the_flash(page, folder):
     peak = float(min(points, key=lambda point: float(point[1]))[0])
     line = np.polyfit(*np.transpose(ticks), 1)
     assert np.exp(np.polyval(line, peak)) == pytest.approx(clearest[0], rel=0.03)
-    axes = set(page.locator(".curves figure:first-child .chart + .axis").all_text_contents())
+    axes = set(page.locator("details figure:first-child .chart + .axis").all_text_contents())
     assert axes == {"Time from the start of heating (s), logarithmic"}
     assert 0 < float(page.locator(".thermograms output").text_content().split()[0]) < 1
 
@@ -196,6 +196,6 @@ def test_with_marks_and_all_evidence_open_it_fits_a_phone(browser, tmp_path):
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.locator(".stage .pin").count() == 4
-    assert page.locator(".stage .pin.contradicted").text_content() == "M2"
-    assert "Contradicted" in page.locator("#evidence tr", has_text="50, 36").text_content()
+    assert page.locator(".stage .pin.contradicted").get_attribute("title") == "M2"
+    assert "Contradicted" in page.locator(".evidence tr", has_text="50, 36").text_content()
     page.close()

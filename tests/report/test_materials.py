@@ -8,9 +8,9 @@ from PIL import Image
 
 import thermoskl as tk
 from thermoskl.glass.panes import DOUBTFUL
-from thermoskl.plot.hatching import hatched_labels
 from thermoskl.report.close_ups import CONFIDENCES
 from thermoskl.report.materials import UNTYPED_RGBA
+from thermoskl.report.pictures import hatch_types
 
 
 def test_odd_and_doubtful_panes_are_named_and_marked():
@@ -24,7 +24,7 @@ def test_odd_and_doubtful_panes_are_named_and_marked():
     uneven = result.panes.query("note == 'not uniform'")["pane"].tolist()
     assert uneven and f"badly outlined: panes {', '.join(map(str, uneven))}." in page
     assert f"perhaps replaced: pane {odd}." in page
-    marked = re.findall(r'class="mark flagged"[^>]*>(\d+.)<', page)
+    marked = re.findall(r'class="mark flagged[^>]*><b>(\d+.)<', page)
     assert set(marked) == {f"{odd}!", *(f"{number}?" for number in uneven)}
     assert f'<th scope="row">{odd}!</th>' in page
 
@@ -60,8 +60,7 @@ def test_types_that_could_be_one_glass_get_no_chance_and_the_columns_are_explain
 
 def test_types_differ_in_pattern_whatever_their_colour():
     tiles = [
-        hatched_labels(np.full((1, 1), number), 60)[5:-5, 5:-5, :3].sum(axis=2)
-        for number in range(8)
+        hatch_types(np.full((1, 1), number), 60)[5:-5, 5:-5, :3].sum(axis=2) for number in range(10)
     ]
     inks = [tile < 0.8 * tile.max() for tile in tiles]
     assert min(np.mean(one != two) for one, two in itertools.combinations(inks, 2)) > 0.03

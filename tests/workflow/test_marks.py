@@ -80,7 +80,7 @@ def test_the_command_names_a_wrong_mark_and_analyses_once(wall, tmp_path, monkey
     ran = CliRunner().invoke(main, f"{command} -o out".split(), catch_exceptions=False)
     page = (tmp_path / "out" / "report.html").read_text("utf-8")
     for text in ran.output, page:
-        assert "1 gap was found" in text and "3 of 4" in text
+        assert "1 gap was found" in text and "4 marks: 3 agreed with the recording" in text
         assert "contradicts 1 mark: M2, defective, at x = 50, y = 36 pixels" in text
     assert command in page and analyses.call_count == 1
     assert pd.read_csv("out/marks.csv")["held_out"].tolist() == [True, False, True, True]

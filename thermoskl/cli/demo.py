@@ -16,11 +16,11 @@ from thermoskl.cli.commands import inspect, materials
 from thermoskl.cli.console import Console, log
 from thermoskl.cli.jobs import run_job
 from thermoskl.io.atomic import check_folder, write_files
-from thermoskl.report.pictures import new_figure
 from thermoskl.workflow.result import PAGE
 
 MURAL, LABELS, WINDOW = "simulated-mural.h5", "simulated-mural-defects.png", "simulated-window.h5"
 FOLDERS = ("detector", "network", "glass")
+SHEET: dict[str, Any] = {"figsize": (15, 3.8), "dpi": 130, "layout": "compressed"}
 PICTURES = ("defects.png", "materials.png")
 
 
@@ -68,7 +68,7 @@ def run_demo(output: Path, overwrite: bool, seed: int, console: Console) -> None
 
 
 def _mural_figure(mural: Bunch, *inspections: Any) -> Figure:
-    figure = new_figure(15, 3.8)
+    figure = Figure(**SHEET)
     frame, *axes = figure.subplots(1, 3)
     plot.frames(mural.recording, 1, pixel_size=mural.pixel_size, ax=frame)
     frame.set_title("A simulated mural at its hottest")
@@ -81,7 +81,7 @@ def _mural_figure(mural: Bunch, *inspections: Any) -> Figure:
 
 
 def _window_figure(window: Bunch, found: np.ndarray) -> Figure:
-    figure = new_figure(15, 3.8)
+    figure = Figure(**SHEET)
     frame, *axes = figure.subplots(1, 3)
     plot.frames(window.recording, 1, pixel_size=window.pixel_size, ax=frame)
     frame.set_title("A simulated window under an uneven lamp")

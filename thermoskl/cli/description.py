@@ -78,7 +78,7 @@ def _without_limit(rise: RiseCheck, noise: float) -> str:
 
 def describe_reach(path: Path, sight: dict[str, Any], options: dict[str, Any]) -> str:
     """Say whether a recording reaches a depth. ``sight`` holds the options for that, as given."""
-    from thermoskl.report.sensitivity import promise, reach_of_needed  # which loads matplotlib
+    from thermoskl.report.sensitivity import promise, reach_of_needed  # which loads the detector
 
     arguments = {name: v / TO_SI[name] if name in TO_SI else v for name, v in sight.items()}
     arguments["diffusivity"] = arguments.pop("material", None) or arguments["diffusivity"]

@@ -27,6 +27,14 @@ def depth_in(area: np.ndarray) -> np.ndarray:
     return np.sqrt(np.rint(np.square(rough, dtype=float)))  # so that equal distances stay equal
 
 
+def deepest_pixel(area: np.ndarray) -> tuple[int, int]:
+    """Return the (row, col) deepest inside an area, which its centroid need not be."""
+    depth = depth_in(np.pad(area, 1))
+    deepest = np.argwhere(depth == depth.max())
+    row, col = deepest[len(deepest) // 2] - 1
+    return int(row), int(col)
+
+
 def split_by(present: np.ndarray) -> Literal["pixel", "patch"] | None:
     """Tell how a splitter chose the pixels that are present, or None if they are a mask's."""
     padded = np.pad(present, 1)

@@ -14,14 +14,12 @@ from scipy.cluster import hierarchy
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 
-from thermoskl.core.masks import depth_in
+from thermoskl.core.masks import deepest_pixel
 from thermoskl.plot.colors import label_color, paint_labels
 from thermoskl.plot.hatching import INK, draw_hatching, label_hatch
 from thermoskl.plot.images import draw_thermogram
 from thermoskl.plot.panels import add_key, axes_grid, draw_outline, one_axes, panel_size
 from thermoskl.plot.thermograms import Frames, as_image
-
-SMALL = 0.08  # of an image's side: a region that its number would hide
 
 
 def cluster_map(
@@ -172,7 +170,11 @@ def regions(
         ]
         ax.imshow(paint_labels(np.array(cluster_of)[image]), alpha=0.85, origin="upper")
     draw_outline(ax, image, "white")
-    number_regions(ax, image)
+    halo = [withStroke(linewidth=2, foreground="black")]
+    for number, box in enumerate(ndimage.find_objects(image), 1):
+        if box is not None:
+            row, col = np.add(deepest_pixel(image[box] == number), [side.start for side in box])
+            ax.text(col, row, str(number), color="w", ha="center", va="center", path_effects=halo)
     return ax
 
 
@@ -257,47 +259,6 @@ def evidence(model: Any, *, ax: Any = None) -> np.ndarray:
             panel.set_yscale("log")
     axes[0].legend(frameon=False)
     return axes
-
-
-def region_centres(labels: np.ndarray) -> dict[int, tuple[float, float]]:
-    """Return the (row, col) deepest inside each region, which a centroid need not be."""
-    centres = {}
-    for number, box in enumerate(ndimage.find_objects(labels), 1):
-        if box is not None:
-            depth = depth_in(np.pad(labels[box] == number, 1))
-            deepest = np.argwhere(depth == depth.max())
-            row, col = deepest[len(deepest) // 2] - 1
-            centres[number] = (float(box[0].start + row), float(box[1].start + col))
-    return centres
-
-
-def label_places(labels: np.ndarray, small: float = SMALL) -> dict[int, tuple[float, float, int]]:
-    """Return where to write each region's number so that it hides no small one.
-
-    That is a (row, col), and the side of it: 0 for on it, -1 for above and 1 for below. ``small``
-    is a share of the image's side.
-    """
-    places = {number: (*centre, 0) for number, centre in region_centres(labels).items()}
-    areas, side = np.bincount(labels.ravel()), max(labels.shape)
-    for number, box in enumerate(ndimage.find_objects(labels), 1):
-        if box is not None and areas[number] < (small * side) ** 2:
-            is_below = box[0].start < SMALL * side
-            row = (box[0].stop if is_below else box[0].start) - 0.5
-            cols = np.flatnonzero(labels[box[0].stop - 1 if is_below else box[0].start] == number)
-            places[number] = (row, float(np.median(cols)), 1 if is_below else -1)
-    return places
-
-
-def number_regions(
-    ax: Axes, labels: np.ndarray, beside_small: bool = False, names: dict[int, str] | None = None
-) -> None:
-    """Write each region's number, or its name, on it, or at its `label_places`."""
-    halo = [withStroke(linewidth=2, foreground="black")]
-    centres = {number: (*centre, 0) for number, centre in region_centres(labels).items()}
-    for number, (row, col, side) in (label_places(labels) if beside_small else centres).items():
-        va = ("center", "top", "bottom")[side]
-        name = (names or {}).get(number, str(number))
-        ax.text(col, row, name, color="w", ha="center", va=va, path_effects=halo)
 
 
 def _whole_numbers(image: np.ndarray, name: str) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Colour maps, palettes and limits, shared by every picture."""
 
 import numpy as np
-from matplotlib.colors import to_rgba_array
+from PIL import ImageColor
 
 HEAT = "inferno"
 FEATURE = "viridis"
@@ -23,7 +23,7 @@ def label_color(number: int) -> str:
 
 def paint_labels(labels: np.ndarray) -> np.ndarray:
     """Colour an integer image as RGBA, transparent where it is negative."""
-    colors = np.vstack([to_rgba_array(PALETTE), np.zeros(4)])
+    colors = np.array([*(ImageColor.getcolor(c, "RGBA") for c in PALETTE), (0, 0, 0, 0)]) / 255
     return colors.take(np.where(labels < 0, -1, labels % len(PALETTE)), axis=0)
 
 

@@ -3,10 +3,6 @@
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-
-from thermoskl.plot.colors import paint_labels
 
 HATCHES = ("", "///", "..", "---", "xxx", "|||", "oo", "\\\\\\", "+++", "**")
 INK = "0.1"
@@ -26,17 +22,3 @@ def draw_hatching(ax: Axes, labels: np.ndarray) -> None:
             area = np.pad(labels == number, 1)
             ax.contourf(cols, rows, area, [0.5, 1.5], colors="none", hatches=[label_hatch(number)])
     ax.set(**limits)
-
-
-def hatched_labels(labels: np.ndarray, width: int, dpi: int = 120) -> np.ndarray:
-    """Return `paint_labels` with hatching, as RGBA bytes that are ``width`` pixels wide."""
-    size = np.array(labels.shape[::-1]) * width / labels.shape[1] / dpi
-    figure = Figure(tuple(size), dpi, facecolor="none")
-    figure.set_layout_engine("none")
-    ax = figure.add_axes((0, 0, 1, 1))
-    ax.imshow(paint_labels(labels), origin="upper", aspect="auto", interpolation="nearest")
-    ax.set_axis_off()
-    draw_hatching(ax, labels)
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    return np.asarray(canvas.buffer_rgba())

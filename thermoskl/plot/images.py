@@ -236,18 +236,13 @@ def overlay(
     ax = draw_thermogram(X, time, recording, pixel_size, ax)
     colors = ScalarMappable(cmap=cmap)
     colors.set_clim(*limits)
-    ax.imshow(paint_scores(image, colors, alpha), origin="upper")
+    painted = colors.to_rgba(image)  # it fades out over the lower half of the scale
+    painted[..., 3] = alpha * np.clip(2 * np.nan_to_num(np.asarray(colors.norm(image))), 0, 1)
+    ax.imshow(painted, origin="upper")
     add_colorbar(ax, colors, label or ("Probability" if is_probability else "Score"))
     if outline is not None:
         draw_outline(ax, as_image(outline, X, recording), OUTLINE)
     return ax
-
-
-def paint_scores(image: np.ndarray, colors: ScalarMappable, alpha: float = 1.0) -> np.ndarray:
-    """Colour scores as RGBA that fades out over the lower half of the scale."""
-    painted = colors.to_rgba(image)
-    painted[..., 3] = alpha * np.clip(2 * np.nan_to_num(np.asarray(colors.norm(image))), 0, 1)
-    return painted
 
 
 def draw_thermogram(

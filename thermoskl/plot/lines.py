@@ -13,7 +13,7 @@ from thermoskl.core.table import as_table
 from thermoskl.features import curves as analysis
 from thermoskl.plot.colors import FEATURE, HEAT, OUTLINE, label_color
 from thermoskl.plot.panels import add_colorbar, add_key, axes_grid, draw_image, one_axes
-from thermoskl.plot.thermograms import Frames, Thermograms, as_pixels, quantity
+from thermoskl.plot.thermograms import Frames, Thermograms, as_pixels, break_at_gaps, quantity
 
 
 def curves(
@@ -134,13 +134,3 @@ def line_scan(
     profile_ax.set(xlabel=f"Distance along the line ({unit})", ylabel=cube.label)
     add_key(profile_ax, list(profile_ax.lines)[-len(indices) :], "Time")
     return axes
-
-
-def break_at_gaps(times: np.ndarray, *curves: np.ndarray) -> list[np.ndarray]:
-    """Insert NaN where the camera paused, so that no line stands in for frames never taken."""
-    steps = np.diff(times)
-    if len(steps) < 3:
-        return [times, *curves]
-    beside = np.maximum(np.r_[steps[1:], 0], np.r_[0, steps[:-1]])
-    gaps = np.flatnonzero((steps > 10 * beside) & (steps > 0.05 * np.ptp(times))) + 1
-    return [np.insert(np.asarray(values, float), gaps, np.nan) for values in (times, *curves)]

@@ -124,3 +124,13 @@ def as_image(values: Any, X: Frames | None, recording: Hashable = None) -> np.nd
             "predict_proba's columns, pass one: [:, 1]."
         )
     return image
+
+
+def break_at_gaps(times: np.ndarray, *curves: np.ndarray) -> list[np.ndarray]:
+    """Insert NaN where the camera paused, so that no line stands in for frames never taken."""
+    steps = np.diff(times)
+    if len(steps) < 3:
+        return [times, *curves]
+    beside = np.maximum(np.r_[steps[1:], 0], np.r_[0, steps[:-1]])
+    gaps = np.flatnonzero((steps > 10 * beside) & (steps > 0.05 * np.ptp(times))) + 1
+    return [np.insert(np.asarray(values, float), gaps, np.nan) for values in (times, *curves)]

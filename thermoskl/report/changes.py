@@ -6,18 +6,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from thermoskl.detection.measuring.changes import ALIKE, AlignedMap
 from thermoskl.detection.measuring.edges import SIGNIFICANT
 from thermoskl.io.outlines import Outlines
-from thermoskl.plot.colors import paint_labels
-from thermoskl.plot.hatching import hatched_labels
-from thermoskl.plot.panels import add_colorbar, draw_image, draw_outline, panel_size
 from thermoskl.report import wording
-from thermoskl.report.content import Background, Evidence, Map, MapPanel, Report, Row
+from thermoskl.report.content import Background, Evidence, Map, MapFigure, MapPanel, Report, Row
+from thermoskl.report.labels import label_regions
 from thermoskl.report.map_figure import save_panel
-from thermoskl.report.pictures import new_figure, number_findings, swatch
+from thermoskl.report.pictures import (
+    DIVERGING,
+    Scale,
+    hatch_types,
+    outline_path,
+    paint_types,
+    swatch,
+)
 
 VERBS = {
     "new": ("is new", "are new"),
@@ -113,13 +117,15 @@ def change_report(found: ChangeMap) -> Report:
     regions = np.where(found.found_after > 0, found.found_after, found.found_before)
     is_compared = (regions > 0) & np.isfinite(change)
     codes = np.select([change > 0, change < 0, is_compared], list(KEY.values()), -1)
-    colors = hatched_labels(codes, round(900 * min(1, codes.shape[1] / codes.shape[0])))
+    colors = hatch_types(codes)
     order = table["change"].map([*VERBS, *OTHERS, "unchanged"].index).argsort(kind="stable")
     rows = [_row(defect, found) for defect in table.iloc[order].itertuples()]
     counted = table[~table["change"].isin(list(OTHERS)) & ~table["is_doubtful"]]
     background = Background.in_grey(found.surface, "the earlier inspection's first warming")
-    shown = Map("change", "Changes", change, paint_labels(codes))
+    shown = Map("change", "Changes", change, paint_types(codes))
     panel = MapPanel(" and ".join(found.names), background, shown, colors, regions, rows)
+    key = {name: swatch(code) for name, code in KEY.items()}
+    flags = {"?": "Doubtful"} if table["is_doubtful"].any() else {}
     return Report(
         subject="changes",
         headline=change_headline(found),
@@ -141,11 +147,11 @@ def change_report(found: ChangeMap) -> Report:
         table=table,
         pixel_size=size,
         method=METHOD,
-        key={name: swatch(code) for name, code in KEY.items()},
-        evidence=_evidence(found),
+        key=key,
+        evidence=[_evidence(found, rows)],
         glossary=GLOSSARY,
         files={
-            "change-map.png": partial(save_panel, panel, size, key=KEY),
+            "change-map.png": partial(save_panel, panel, size, key=key, letters=flags),
             **Outlines(regions, table, "defect", size).writers("changes"),
         },
     )
@@ -203,13 +209,17 @@ def _finding(found: ChangeMap) -> list[str]:
     return paragraphs + found.remarks
 
 
-def _evidence(found: ChangeMap) -> Evidence:
+def _evidence(found: ChangeMap, rows: list[Row]) -> Evidence:
     depth = len(found.aligned[0].contrasts) // 2
     images = [
         100 * np.where(np.isfinite(v.score), v.contrasts[depth], np.nan) for v in found.aligned
     ]
     limit = max(np.nanpercentile(np.abs(images), 99.5), 10)
     numbers = found.found_before, found.found_after
+    scale, names = (
+        Scale(DIVERGING, (-limit, limit), "% of the rise"),
+        {r.number: r.label for r in rows},
+    )
     return Evidence(
         "Before and after",
         "How much warmer or cooler each recording is than sound material of the same colour "
@@ -217,20 +227,13 @@ def _evidence(found: ChangeMap) -> Evidence:
         "very large defect shows mainly at its edge.",
         [],
         {
-            f"{when}: {name}": _contrast_figure(image, regions, limit, found.pixel_size)
+            f"{when}: {name}": MapFigure(
+                Map.painted("", image, scale),
+                outline_path(regions),
+                list(label_regions(regions, names).values()),
+            )
             for when, name, image, regions in zip(
                 ("Before", "After"), _visits(found), images, numbers, strict=True
             )
         },
     )
-
-
-def _contrast_figure(
-    image: np.ndarray, regions: np.ndarray, limit: float, pixel_size: float | None
-) -> Figure:
-    figure = new_figure(*panel_size(image.shape, 3.6))
-    ax = figure.subplots(subplot_kw={"facecolor": "0.75"})
-    add_colorbar(ax, draw_image(ax, image, "RdBu_r", (-limit, limit), pixel_size), "% of the rise")
-    draw_outline(ax, regions, "black", 0.8)
-    number_findings(ax, regions)
-    return figure

@@ -1,11 +1,11 @@
 """Small line charts, as coordinates for the page's inline SVG."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
-from thermoskl.plot.lines import break_at_gaps
+from thermoskl.plot.thermograms import break_at_gaps
 
 MAX_POINTS = 100
 
@@ -14,85 +14,89 @@ MAX_POINTS = 100
 class Chart:
     """SVG paths and tick labels, placed in per cent of the plot from its top left corner.
 
-    ``band`` is the closed path of a shaded area, or empty.
+    ``bands`` are the closed paths of shaded areas.
     """
 
     paths: list[str]
+    bands: list[str]
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     is_log_time: bool = False
     is_log_value: bool = False
-    band: str = ""
 
 
-def make_chart(times: np.ndarray, curves: list[np.ndarray], log: bool = False) -> Chart:
-    """Lay out curves over time; logarithmic axes are used only if every value allows them."""
-    values = np.array(curves, float)
-    log = bool(log and times[0] > 0 and values.min() > 0)
-    x, y = (np.log10(times), np.log10(values)) if log else (times, values)
-    across, up = place(x, x), 95 - 0.9 * place(y, y)
-    # The peak of each curve is kept, since an even choice of points would blunt a flash.
-    even = np.searchsorted(across, np.linspace(0, across[-1], MAX_POINTS))
-    across_with_gaps, *ups = break_at_gaps(times, across, *up)[1:]
-    is_kept = np.isnan(across_with_gaps)
-    beside_gap = np.roll(is_kept, 1) | np.roll(is_kept, -1)
-    is_kept[np.flatnonzero(~is_kept)[np.r_[even, y.argmax(axis=1)]]] = True
-    is_kept |= beside_gap
-    return Chart(
-        [_path(across_with_gaps[is_kept], curve[is_kept]) for curve in ups],
-        [(round(float(place(tick, x)), 1), text) for tick, text in _ticks(x, log)],
-        [(round(95 - 0.9 * float(place(tick, y)), 1), text) for tick, text in _ticks(y, log)],
-        log,
-        log,
-    )
-
-
-def contrast_chart(
-    times: np.ndarray, contrast: np.ndarray, noise: np.ndarray, log_time: bool
+def make_chart(
+    times: np.ndarray,
+    curves: Sequence[np.ndarray],
+    bands: Sequence[tuple[np.ndarray, np.ndarray]] = (),
+    log_time: bool = False,
+    log_value: bool = False,
+    downwards_to: float | None = None,
 ) -> Chart:
-    """Lay out a curve of few points over a band of the noise, either side of zero."""
-    x, y = np.log10(times) if log_time else times, np.array([contrast, noise, -noise])
-    across, (curve, above, below) = place(x, x), 95 - 0.9 * place(y, y)
+    """Lay out curves, and bands between two more each. An axis is logarithmic only if it can be.
+
+    With ``downwards_to``, the values are depths, from 0 at the top down to that.
+    """
+    values = np.array([*curves, *(edge for band in bands for edge in band)], float)
+    log_time, log_value = bool(log_time and times[0] > 0), bool(log_value and values.min() > 0)
+    x, y = np.log10(times) if log_time else times, np.log10(values) if log_value else values
+    span = np.array([y.min(), y.max()] if downwards_to is None else [0, downwards_to])
+
+    def down(value: np.ndarray) -> np.ndarray:
+        return 95 - 0.9 * place(value, span) if downwards_to is None else place(value, span)
+
+    across, *lines = break_at_gaps(times, place(x, x), *down(y))[1:]
+    is_kept = np.ones(len(across), bool)
+    if len(times) > MAX_POINTS:
+        is_gap = np.isnan(across)
+        is_kept = is_gap | np.roll(is_gap, 1) | np.roll(is_gap, -1)
+        even = np.searchsorted(place(x, x), np.linspace(0, 100, MAX_POINTS)).clip(max=len(x) - 1)
+        # The peak of each curve is kept, since an even choice of points would blunt a flash.
+        is_kept[np.flatnonzero(~is_gap)[np.r_[even, y.argmax(axis=1)]]] = True
+    points = [np.column_stack([across, line])[is_kept] for line in lines]
+    edges = [each[np.isfinite(each[:, 0])] for each in points[len(curves) :]]
+    (x_ticks, x_texts), (y_ticks, y_texts) = _ticks(x, log_time), _ticks(span, log_value)
     return Chart(
-        [_path(across, curve)],
-        [(round(float(place(tick, x)), 1), text) for tick, text in _ticks(x, log_time)],
-        [(round(95 - 0.9 * float(place(tick, y)), 1), text) for tick, text in _ticks(y, False)],
+        [_path(each) for each in points[: len(curves)]],
+        [
+            _path(np.vstack([a, b[::-1]])) + "Z"
+            for a, b in zip(edges[::2], edges[1::2], strict=True)
+        ],
+        list(zip(place(x_ticks, x).round(1).tolist(), x_texts, strict=True)),
+        list(zip(down(y_ticks).round(1).tolist(), y_texts, strict=True)),
         log_time,
-        band=_path(np.r_[across, across[::-1]], np.r_[above, below[::-1]]) + "Z",
-    )
-
-
-def section_chart(places: np.ndarray, depth: np.ndarray, error: np.ndarray) -> Chart:
-    """Lay out a depth within the band of its error, downwards from the surface."""
-    axis = np.array([0, 1.15 * (depth + error).max()])
-    across, (line, above, below) = (
-        place(places, places),
-        place(depth + np.outer([0, -1, 1], error), axis),
-    )
-    return Chart(
-        [_path(across, line)],
-        [(round(float(place(tick, places)), 1), text) for tick, text in _ticks(places, False)],
-        [(round(float(place(tick, axis)), 1), text) for tick, text in _ticks(axis, False)],
-        band=_path(np.r_[across, across[::-1]], np.r_[above, below[::-1]]) + "Z",
+        log_value,
     )
 
 
 def place(values: np.ndarray | float, axis: np.ndarray) -> np.ndarray:
     """Return where values lie along an axis, in per cent."""
-    return 100 * (np.asarray(values) - axis.min()) / (np.ptp(axis) or 1)
-
-
-def _ticks(axis: np.ndarray, log: bool) -> list[tuple[float, str]]:
     low, high = axis.min(), axis.max()
-    ticks = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high))
-    if log:
-        decades = np.arange(np.floor(low), high)
+    return 100 * (np.asarray(values) - low) / (high - low or 1)
+
+
+def round_ticks(low: float, high: float, n_steps: int = 4) -> np.ndarray:
+    """Return the multiples of 1, 2 or 5 times a power of ten that split a range about so often."""
+    if not high > low:
+        return np.array([low])
+    rough = 0.8 * (high - low) / n_steps
+    steps = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10])
+    step = steps[steps >= rough][0]
+    return step * np.arange(np.ceil(low / step - 1e-9), np.floor(high / step + 1e-9) + 1)
+
+
+def _ticks(axis: np.ndarray, log: bool) -> tuple[np.ndarray, list[str]]:
+    low, high = axis.min(), axis.max()
+    if not log or high - low < 0.7:
+        values = round_ticks(10**low, 10**high) if log else round_ticks(low, high)
+    else:
         steps = [1] if high - low > 2 else [1, 3] if high - low > 1.3 else [1, 2, 5]
-        ticks = (decades[:, None] + np.log10(steps)).ravel()
-    ticks = ticks[(ticks >= low) & (ticks <= high)]
-    return [(tick, f"{10**tick if log else round(tick, 12):zg}") for tick in ticks]
+        values = np.outer(10 ** np.arange(np.floor(low), high), steps).ravel()
+        values = values[(values >= 10**low) & (values <= 10**high)]
+    return np.log10(values) if log else values, [f"{value:zg}" for value in values.tolist()]
 
 
-def _path(x: np.ndarray, y: np.ndarray) -> str:
-    points = " ".join("M" if np.isnan(a) else f"{a:.1f},{b:.1f}" for a, b in zip(x, y, strict=True))
-    return f"M {points}"
+def _path(points: np.ndarray) -> str:
+    """Join points by lines, but not across NaN."""
+    steps = " %.1f,%.1f" * len(points) % tuple(points.ravel().tolist())
+    return "M" + steps.replace("nan,nan", "M")

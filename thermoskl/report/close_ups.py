@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from thermoskl.report import wording
-from thermoskl.report.charts import contrast_chart, make_chart
+from thermoskl.report.charts import make_chart
 from thermoskl.report.content import CloseUp
 from thermoskl.report.kinds import WORDS
 
 CLEAR, PROBABLE, DOUBTFUL, MARKED = "Clear", "Probable", "Doubtful", "Marked"
 CONFIDENCES = {CLEAR: 0.95, PROBABLE: 0.8}  # the least for each word
 RATIOS: dict[str, float] = {CLEAR: 10, PROBABLE: 4}  # to the noise, if there is no confidence
+CURVE = ["time", "measured", "sound", "noise", "zero", "is_flash"]
 ADVICE = {
     CLEAR: "Something lies below the surface here.",
     PROBABLE: "Probably a defect, but worth a check.",
@@ -31,23 +32,25 @@ def judge(defect: Any, is_trusted: bool) -> str:
     return MARKED if word == DOUBTFUL and getattr(defect, "marks", 0) > 0 else word
 
 
-def close_up(defect: Any, curve: pd.DataFrame, is_trusted: bool) -> CloseUp:
-    """Weigh a row of the defects. ``curve`` has the further columns of `on_one_clock`."""
-    zero, is_flash = curve[["zero", "is_flash"]].iloc[0]
-    times, measured, sound, noise = curve[["time", "measured", "sound", "noise"]].to_numpy(float).T
-    times = times - zero
+def is_doubtful(defects: pd.DataFrame, is_trusted: bool = True) -> np.ndarray:
+    """Flag the rows that count in no headline and no total."""
+    return np.array([judge(row, is_trusted) == DOUBTFUL for row in defects.itertuples()], bool)
+
+
+def close_up(defect: Any, curve: np.ndarray, is_trusted: bool) -> CloseUp:
+    """Weigh a row of the defects. ``curve`` has the columns of `CURVE`."""
+    times, measured, sound, noise, zeros, flashes = curve.T
+    times, zero, is_flash = times - zeros, zeros[0], bool(flashes[0])
     # A flash needs a logarithmic axis, which has no room for the cold frames.
     shown = times > 1e-6 if is_flash else slice(None)
-    verdict = judge(defect, is_trusted)
+    verdict, band = judge(defect, is_trusted), (-noise[shown], noise[shown])
     return CloseUp(
         verdict,
         " ".join([ADVICE[verdict], *_reasons(defect, is_trusted)]),
         times[np.abs(measured - sound).argmax()] if np.isnan(defect.time) else defect.time - zero,
         "Time from the start of heating" if zero else "Time",
-        partial(
-            contrast_chart, times[shown], (measured - sound)[shown], noise[shown], bool(is_flash)
-        ),
-        partial(make_chart, times[shown], [measured[shown], sound[shown]], log=is_flash),
+        partial(make_chart, times[shown], [(measured - sound)[shown]], [band], is_flash),
+        partial(make_chart, times[shown], [measured[shown], sound[shown]], (), is_flash, is_flash),
     )
 
 

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
 
 from thermoskl.detection.measuring.spot_curves import SpotCurves
 from thermoskl.io.atomic import Writers
 from thermoskl.plot.colors import robust_limits
 from thermoskl.report.charts import Chart
+from thermoskl.report.labels import SMALL, Label
+from thermoskl.report.pictures import GREY, Scale, paint
 
 if TYPE_CHECKING:
     from thermoskl.report.recording import RecordingSummary
@@ -25,23 +24,18 @@ BLIND = "Too little signal: a defect here could be missed"
 
 
 @dataclass(frozen=True)
-class Scale:
-    """A colour bar."""
-
-    cmap: str
-    limits: tuple[float, float]
-    label: str
-
-
-@dataclass(frozen=True)
 class Map:
-    """A float image, its colours as RGBA in [0, 1], and the stem of its two files."""
+    """A float image, its colours as RGBA bytes, and the stem of its two files."""
 
     stem: str
     title: str
     values: np.ndarray
     colors: np.ndarray
     scale: Scale | None = None
+
+    @classmethod
+    def painted(cls, stem: str, values: np.ndarray, scale: Scale, fade: bool = False) -> "Map":
+        return cls(stem, scale.label, values, paint(values, scale, fade), scale)
 
 
 @dataclass(frozen=True)
@@ -66,18 +60,21 @@ class CloseUp:
 class Row:
     """A defect or a pane in the page's table.
 
-    On the map, the ``letter`` of its kind and a ``flag`` follow its number, in type no taller than
-    ``room`` pixels of the image. A row with a ``close_up`` opens to it.
+    On the map, the ``letter`` of its kind and a ``flag`` follow its number. ``swatch`` is a
+    picture of its type's colour. A row with a ``close_up`` opens to it.
     """
 
     number: int
     cells: list[str]
     chart: Chart | None
-    color: str | None = None
+    swatch: np.ndarray | None = None
     flag: str = ""
-    room: float | None = None
     close_up: CloseUp | None = None
     letter: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.number}{self.letter}{self.flag}"
 
 
 @dataclass(frozen=True)
@@ -93,15 +90,14 @@ class Pin:
 
 @dataclass(frozen=True)
 class Background:
-    """The picture under a map, as RGB or RGBA of any size, and what it is."""
+    """The picture under a map, as RGB or RGBA bytes of any size, and what it is."""
 
     colors: np.ndarray
     name: str
 
     @classmethod
     def in_grey(cls, image: np.ndarray, name: str) -> "Background":
-        colors = ScalarMappable(Normalize(*robust_limits(image)), "gray").to_rgba(image, bytes=True)
-        return cls(colors, f"{name}, in grey")
+        return cls(paint(image, Scale(GREY, robust_limits(image), "")), f"{name}, in grey")
 
 
 @dataclass(frozen=True)
@@ -109,7 +105,8 @@ class MapPanel:
     """A map in ``colors``, RGBA of any size, over a background, with the rows of its table.
 
     ``regions`` numbers its defects or panes from 1. ``quantity`` is what the rows' curves show, if
-    they have any. ``gaps`` holds a mask for each reason why pixels were not examined.
+    they have any. ``gaps`` holds a mask for each reason why pixels were not examined. A number lies
+    beside its region if that is narrower than the share ``small`` of the map.
     """
 
     name: str
@@ -122,6 +119,26 @@ class MapPanel:
     gaps: dict[str, np.ndarray] = field(default_factory=dict)
     pins: list[Pin] = field(default_factory=list)
     depth: Map | None = None
+    small: float = SMALL
+
+
+@dataclass(frozen=True)
+class MapFigure:
+    """An image, or else the map's background, under an SVG path's ``outline`` and ``labels``."""
+
+    image: Map | None
+    outline: str = ""
+    labels: list[Label] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ChartFigure:
+    """A chart with its axes' titles. ``key`` goes from each curve's name to its colour."""
+
+    chart: Chart
+    x_title: str
+    y_title: str
+    key: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -131,7 +148,7 @@ class Evidence:
     title: str
     text: str
     table: list[list[str]]
-    figures: dict[str, Figure]
+    figures: dict[str, MapFigure | ChartFigure]
 
 
 @dataclass(frozen=True)
@@ -167,7 +184,7 @@ class Report:
 
     ``recordings`` holds the recording behind each of the ``panels``, or none at all.
     ``subject`` is "defects" or "panes". ``key`` goes from the map's legend entries to their
-    colours. ``files`` are further results, each with the function that writes it.
+    swatches. ``files`` are further results, each with the function that writes it.
     ``unshown`` are maps that are saved beside the page. ``glossary`` explains the table's columns.
     """
 
@@ -181,9 +198,8 @@ class Report:
     method: str
     panels: list[MapPanel] = field(default_factory=list)
     recordings: list["RecordingSummary"] = field(default_factory=list)
-    key: dict[str, str] = field(default_factory=dict)
-    evidence: Evidence | None = None
-    sensitivity: Evidence | None = None
+    key: dict[str, np.ndarray] = field(default_factory=dict)
+    evidence: list[Evidence] = field(default_factory=list)
     verdict: Verdict | None = None
     index: str = ""  # the address of its batch's page
     files: Writers = field(default_factory=dict)

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 from scipy import ndimage
 
@@ -13,16 +12,17 @@ from thermoskl.detection.defect_map import DefectMap
 from thermoskl.detection.network.findings import MIN_AREA
 from thermoskl.io.outlines import Outlines
 from thermoskl.plot.colors import SCORE
-from thermoskl.plot.images import paint_scores
 from thermoskl.report import wording
 from thermoskl.report.close_ups import (
     CLEAR,
     CONFIDENCES,
+    CURVE,
     DOUBTFUL,
     MARKED,
     PROBABLE,
     RATIOS,
     close_up,
+    is_doubtful,
 )
 from thermoskl.report.content import (
     BLIND,
@@ -32,14 +32,13 @@ from thermoskl.report.content import (
     MapPanel,
     Report,
     Row,
-    Scale,
 )
 from thermoskl.report.depths import depth_maps, section
 from thermoskl.report.kinds import NAMES, WORDS
 from thermoskl.report.map_figure import save_panel
-from thermoskl.report.pictures import mappable
+from thermoskl.report.pictures import Scale
 from thermoskl.report.recording import RecordingSummary, recording_panel
-from thermoskl.report.sensitivity import blind_area, seen_map, sensitivity_section
+from thermoskl.report.sensitivity import blind_area, seen_map, sensitivity_sections
 from thermoskl.report.verdict import defect_finding, defect_headline
 
 PROBABILITY = Scale(SCORE, (0, 1), "Probability of a defect")
@@ -50,8 +49,8 @@ def defect_report(
     recording: RecordingSummary, found: DefectMap, method: str, caveats: list[str]
 ) -> Report:
     """Put the defects in words and pictures. ``caveats`` are what the finding must add."""
-    rows = defect_rows(found, found.curves)
-    panel = recording_panel(recording, defect_maps(found)[0], found.found, rows)
+    rows = defect_rows(found)
+    panel = recording_panel(recording, main_map(found), found.found, rows)
     panel.gaps[SURROUNDINGS], panel.gaps[BLIND] = found.surroundings, blind_area(found)
     report = map_report(found, method, panel)
     report.finding.extend(caveats)
@@ -68,22 +67,30 @@ def map_report(found: DefectMap, method: str, panel: MapPanel) -> Report:
         wording.position_heading(pixel_size),
         "Area",
         "Diameter",
+        "Length",
         "Sign",
     ]
     columns += ["Contrast to noise", "Clearest at", *(["Depth"] if found.diffusivity else [])]
-    affected = np.count_nonzero(regions) / max(found.examined.sum(), 1)
+    is_sure = ~is_doubtful(table, not found.doubt)
+    affected = table["area"][is_sure].sum() / max(found.examined.sum(), 1)
+    figures = {
+        "Findings": f"{is_sure.sum():,}",
+        "Area affected": f"{wording.number(100 * affected, 2)}%",
+    }
+    if not is_sure.all():
+        figures["Doubtful, not counted"] = f"{(~is_sure).sum():,}"
     depths, kinds = depth_maps(found), set(table["kind"])
     letters = {
         words.letter: words.one.capitalize() for kind, words in WORDS.items() if kind in kinds
     }
+    flags = {"?": "Doubtful"} if any(row.flag for row in panel.rows) else {}
+    score = [] if found.probability is None else [_score_map(found)]
+    seen = seen_map(found)
     return Report(
         subject="defects",
         headline=defect_headline(found),
         finding=defect_finding(found),
-        figures={
-            "Findings": f"{len(table):,}",
-            "Area affected": f"{wording.number(100 * affected, 2)}%",
-        },
+        figures=figures,
         columns=columns,
         table=table,
         pixel_size=pixel_size,
@@ -91,34 +98,38 @@ def map_report(found: DefectMap, method: str, panel: MapPanel) -> Report:
         panels=[replace(panel, depth=next(iter(depths), None))],
         letters=letters,
         files={
-            "defect-map.png": partial(save_panel, panel, pixel_size, letters=letters),
+            "defect-map.png": partial(save_panel, panel, pixel_size, letters=letters | flags),
             "defect-mask.png": Image.fromarray(regions > 0).save,
             **Outlines(regions, table, "defect", pixel_size).writers("defects"),
         },
-        unshown=[*defect_maps(found)[1:], *depths, seen_map(found)],
-        sensitivity=sensitivity_section(found),
+        unshown=[*score, *depths, seen],
+        evidence=sensitivity_sections(found, seen),
         glossary=_glossary(found),
     )
 
 
-def defect_maps(found: DefectMap) -> list[Map]:
-    """Return the maps to save, with the one to show first."""
-    maps = [_map("defect-score", found.score, SIGNED_SCORE)]
-    if found.probability is not None:
-        maps.insert(0, _map("defect-probability", found.probability, PROBABILITY))
-    return maps
+def main_map(found: DefectMap) -> Map:
+    """Return the map to show: the probability, if the model gives one."""
+    if found.probability is None:
+        return _score_map(found)
+    return Map.painted("defect-probability", found.probability, PROBABILITY, fade=True)
 
 
-def defect_rows(found: DefectMap, curves: pd.DataFrame) -> list[Row]:
-    """Return the rows, largest first, given their curves `on_one_clock`."""
-    rows, by_defect, boxes = [], curves.groupby("defect"), ndimage.find_objects(found.found)
+def _score_map(found: DefectMap) -> Map:
+    return Map.painted("defect-score", found.score, SIGNED_SCORE, fade=True)
+
+
+def defect_rows(found: DefectMap) -> list[Row]:
+    """Return the rows, largest first."""
+    rows, boxes = [], ndimage.find_objects(found.found)
+    curves, own = found.curves[CURVE].to_numpy(float), found.curves.groupby("defect").indices
     for defect in found.defects.sort_values("area", ascending=False, kind="stable").itertuples():
-        near = close_up(defect, by_defect.get_group(defect.defect), not found.doubt)
-        if (
-            np.isfinite(defect.depth_mm)
-            and np.isfinite(found.depth[boxes[defect.defect - 1]]).any()
-        ):
-            near = replace(near, section=partial(section, found, defect))
+        near, box = (
+            close_up(defect, curves[own[defect.defect]], not found.doubt),
+            boxes[defect.defect - 1],
+        )
+        if np.isfinite(defect.depth_mm) and np.isfinite(found.depth[box]).any():
+            near = replace(near, section=partial(section, found, defect, box))
         cells = _cells(defect, near, len(found.found), found.pixel_size, found.diffusivity)
         flag = "?" if near.verdict == DOUBTFUL else ""
         rows.append(
@@ -134,10 +145,6 @@ def defect_rows(found: DefectMap, curves: pd.DataFrame) -> list[Row]:
     return rows
 
 
-def _map(stem: str, image: np.ndarray, scale: Scale) -> Map:
-    return Map(stem, scale.label, image, paint_scores(image, mappable(scale)), scale)
-
-
 def _cells(
     defect: Any, near: CloseUp, height: int, pixel_size: float | None, diffusivity: float | None
 ) -> list[str]:
@@ -149,6 +156,7 @@ def _cells(
         wording.position(defect.row, defect.col, height, pixel_size),
         wording.area(defect.area, pixel_size) + (" or more" if defect.touches_border else ""),
         wording.length(defect.diameter, pixel_size),
+        wording.length(defect.length, pixel_size, 3),
         ("Warm" if defect.contrast > 0 else "Cool") if has_sign else "Unknown",
         wording.number(defect.cnr, 2),
         f"{wording.number(near.time)} s" if has_sign else wording.number(np.nan),
@@ -179,8 +187,8 @@ def _glossary(found: DefectMap) -> dict[str, str]:
         "Kind": " ".join(f"{NAMES[kind]} is {words.meaning}." for kind, words in WORDS.items()),
         "Confidence": f"{basis}: clear from {clear}, probable from {probable}, and doubtful (?) "
         f"below that.{marked if 'marks' in found.defects else ''}",
-        "Size": "The diameter is that of a disc of the same area. With “or more”, the defect "
-        "reaches the edge of the examined area.",
+        "Size": "The diameter is that of a disc of the same area, and the length is taken along "
+        "the long axis. With “or more”, the defect reaches the edge of the examined area.",
         "Sign": "Warm over what holds heat back, such as a gap; cool over what draws it away.",
         "Contrast": "How far the centre departs from sound material, in standard deviations of "
         "single sound pixels. It is clearest at the time when that departure is largest.",

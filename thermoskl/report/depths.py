@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 
 from thermoskl.detection.defect_map import DefectMap
-from thermoskl.report import pictures
-from thermoskl.report.charts import Chart, section_chart
-from thermoskl.report.content import Map, Scale
-
-COLORS = "viridis_r"
+from thermoskl.report.charts import Chart, make_chart
+from thermoskl.report.content import Map
+from thermoskl.report.pictures import DEPTH, Scale
 
 
 def depth_maps(found: DefectMap) -> list[Map]:
@@ -21,19 +19,23 @@ def depth_maps(found: DefectMap) -> list[Map]:
         ("defect-depth", "Depth (mm)", found.depth),
         ("defect-depth-error", "Standard deviation of the depth (mm)", found.depth_error),
     ):
-        scale = Scale(COLORS, (0, 1100 * float(np.nanquantile(metres, 0.99))), label)
-        colors = pictures.mappable(scale).to_rgba(1000 * metres)
-        maps.append(Map(stem, label, 1000 * metres, colors, scale))
+        deepest = float(np.quantile(metres[np.isfinite(metres)], 0.99))
+        maps.append(Map.painted(stem, 1000 * metres, Scale(DEPTH, (0, 1100 * deepest), label)))
     return maps
 
 
-def section(found: DefectMap, defect: Any) -> Chart:
-    """Lay out a finding's depth along its long axis, as the mean over its breadth."""
-    rows, cols = pixels = np.nonzero((found.found == defect.defect) & np.isfinite(found.depth))
+def section(found: DefectMap, defect: Any, box: tuple[slice, ...]) -> Chart:
+    """Lay out a finding's depth along its long axis, as the mean over its breadth.
+
+    ``box`` holds the finding.
+    """
+    rows, cols = np.nonzero((found.found[box] == defect.defect) & np.isfinite(found.depth[box]))
     along = ((cols - 1j * rows) * np.exp(-1j * np.radians(defect.orientation))).real
     places, steps = np.unique((along - along.min()).round(), return_inverse=True)
     depth, error = (
-        1000 * np.bincount(steps, image[pixels]) / np.bincount(steps)
+        1000 * np.bincount(steps, image[box][rows, cols]) / np.bincount(steps)
         for image in (found.depth, found.depth_error)
     )
-    return section_chart(places * 1000 * (found.pixel_size or 0.001), depth, error)
+    places *= 1000 * (found.pixel_size or 0.001)
+    band = depth - error, depth + error
+    return make_chart(places, [depth], [band], downwards_to=1.15 * band[1].max())

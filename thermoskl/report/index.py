@@ -5,7 +5,6 @@ from typing import Any
 from urllib.parse import quote
 
 import numpy as np
-from PIL import Image
 
 from thermoskl.report import wording
 from thermoskl.report.page import render
@@ -50,4 +49,4 @@ def sketch(examined: np.ndarray, found: np.ndarray) -> str:
     step = -(-max(kinds.shape) // SKETCH_SIDE)
     for axis, size in enumerate(kinds.shape):  # a maximum, so that no small finding drops out
         kinds = np.maximum.reduceat(kinds, np.arange(0, size, step), axis)
-    return data_uri(Image.fromarray(SKETCH_COLORS[kinds]), 20_000)
+    return data_uri(SKETCH_COLORS[kinds], 20_000)

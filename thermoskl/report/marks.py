@@ -11,6 +11,11 @@ from thermoskl.report.content import Evidence, Pin, Report
 
 MAX_NAMED, MAX_LISTED = 10, 100  # marks in a sentence, and in the page
 KINDS = ("sound", "defective")  # by label
+OUTCOMES = {
+    AGREES: "agreed with the recording",
+    FOLLOWED: "corrected the map",
+    CONTRADICTED: "contradicted by the recording",
+}
 VERDICTS = {
     CONTRADICTED: ("Contradicted: it shows a defect", "Contradicted: it shows no defect"),
     FOLLOWED: ("Corrected: a finding was dropped", "Corrected: a defect was added"),
@@ -19,8 +24,10 @@ VERDICTS = {
 
 
 def marks_summary(marks: pd.DataFrame) -> str:
-    """Give the held-out score in a line."""
-    return f"Held-out marks: {_score(marks)} right"
+    """Say in a line what became of the marks."""
+    counts = marks["verdict"].value_counts()
+    outcomes = [f"{counts[key]:,} {words}" for key, words in OUTCOMES.items() if key in counts]
+    return f"{wording.count(len(marks), 'mark')}: {', '.join(outcomes)}."
 
 
 def contradictions(marks: pd.DataFrame) -> list[str]:
@@ -48,17 +55,14 @@ def with_marks(report: Report, marks: pd.DataFrame) -> Report:
         Pin(f"M{mark.mark}", mark.row, mark.col, KINDS[mark.label], mark.verdict == CONTRADICTED)
         for mark in listed
     ]
-    counts = marks["verdict"].value_counts().reindex(list(VERDICTS), fill_value=0)
     evidence = Evidence(
         "The marks",
-        f"Of {wording.count(len(marks), 'mark')}, the recording alone agrees with "
-        f"{counts[AGREES]}; the map was corrected for {counts[FOLLOWED]}. A contradicted mark "
-        "changes nothing, so check that spot again: the mark may be misplaced, or the defect too "
-        "deep or too small for the recording. As a test, each mark was held out, and compared with "
-        f"a map that was made without it: {_score(marks)} were right. That scores single spots, "
-        "and not the outlines. The table is in marks.csv.",
+        f"{marks_summary(marks)} A contradicted mark changes nothing, so check that spot again: "
+        "the mark may be misplaced, or the defect too deep or small for the recording. The last "
+        "column tests the map, and not the mark: it says whether a map that was made without that "
+        "mark already shows the same there. The table is in marks.csv.",
         [
-            ["Mark", "x, y (px)", "Given as", "The recording", "Held out"],
+            ["Mark", "x, y (px)", "Given as", "The recording", "The map without it"],
             *map(_cells, listed),
         ],
         {},
@@ -66,13 +70,9 @@ def with_marks(report: Report, marks: pd.DataFrame) -> Report:
     return replace(
         report,
         panels=[replace(panel, pins=pins) for panel in report.panels],
-        evidence=evidence,
-        figures=report.figures | {"Held-out marks right": _score(marks)},
+        evidence=[evidence, *report.evidence],
+        figures=report.figures | {"Marks": f"{len(marks):,}"},
     )
-
-
-def _score(marks: pd.DataFrame) -> str:
-    return f"{marks['held_out'].sum():,} of {len(marks):,}"
 
 
 def _cells(mark: Any) -> list[str]:
@@ -81,5 +81,5 @@ def _cells(mark: Any) -> list[str]:
         f"{mark.col:.0f}, {mark.row:.0f}",
         KINDS[mark.label].capitalize(),
         VERDICTS[mark.verdict][mark.label],
-        "Right" if mark.held_out else "Wrong",
+        "The same" if mark.held_out else "Different",
     ]

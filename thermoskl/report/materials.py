@@ -2,39 +2,34 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from PIL import Image, ImageColor
+from PIL import Image
 
-from thermoskl import plot
-from thermoskl.core.recording import Recording
 from thermoskl.glass.clusterer import PaneClusterer
-from thermoskl.glass.outlines import depth_in_pane, inradii, wider_than_cames
+from thermoskl.glass.outlines import wider_than_cames
 from thermoskl.glass.panes import NOTES
 from thermoskl.io.outlines import Outlines
-from thermoskl.plot.clusters import region_centres
-from thermoskl.plot.colors import label_color, paint_labels
-from thermoskl.plot.hatching import INK, hatched_labels
-from thermoskl.plot.panels import add_key
+from thermoskl.plot.colors import label_color
 from thermoskl.report import wording
 from thermoskl.report.charts import make_chart
 from thermoskl.report.close_ups import CLEAR, CONFIDENCES, DOUBTFUL, PROBABLE
 from thermoskl.report.content import (
     SURROUNDINGS,
+    ChartFigure,
     Evidence,
     Map,
+    MapFigure,
     MapPanel,
     Report,
     Row,
     Writers,
     part_suffix,
 )
-from thermoskl.report.pictures import lay_out, map_figure, new_figure, save_figure, swatch
+from thermoskl.report.map_figure import save_panel
+from thermoskl.report.pictures import hatch_types, paint_types, resized, swatch
 from thermoskl.report.recording import RecordingSummary, recording_panel
 
 METHOD = (
@@ -52,8 +47,8 @@ GLOSSARY = {
     "slowly, so this is read from the rate of cooling, and is unknown if that was not filmed. A "
     "glass that holds more heat, or a sheltered pane, also reads as thicker.",
 }
-UNTYPED_COLOR = "#FFC9C9"  # paler than any type, and no grey of the thermogram
-UNTYPED_RGBA = np.array(ImageColor.getcolor(UNTYPED_COLOR, "RGBA"), np.uint8)
+# Paler than any type, and no grey of the thermogram.
+UNTYPED_RGBA = np.array([255, 201, 201, 255], np.uint8)
 # How the finding introduces the panes with each note.
 CAVEATS = {
     NOTES["odd"]: "Unlike any other, so perhaps replaced",
@@ -62,6 +57,7 @@ CAVEATS = {
     NOTES["oversized"]: "So large that cames may have been missed",
     NOTES["misshapen"]: "Perhaps part of the frame",
 }
+FLAGS = {"?": "Doubtful pane", "!": "Odd pane"}
 MAX_NAMED = 30  # panes in one sentence
 WIDE_SCATTER = 0.13  # of the thickness; a single batch of glass seldom scatters more
 
@@ -81,6 +77,16 @@ def material_report(
     ``curves`` have a row for each time, and a column for each pane.
     """
     names = {number: f"Type {number}" for number in range(found.n_clusters_)}
+    counts = table["type"].value_counts()
+    in_all = " in all" if len(recordings) > 1 else ""
+    key = {
+        f"{name}: {wording.count(counts.get(number, 0), 'pane')}{in_all}": swatch(number)
+        for number, name in names.items()
+    }
+    if untyped_share:
+        key[f"No type: {wording.chance(untyped_share)} of the glass"] = UNTYPED_RGBA.reshape(
+            1, 1, 4
+        )
     panels: list[MapPanel] = []
     files: Writers = {}
     views = zip(recordings, images, untyped, found.panes_, strict=True)
@@ -89,29 +95,24 @@ def material_report(
         codes = np.nan_to_num(types, nan=-1).astype(int)
         own = table[table["recording"] == recording.name]
         rows = _rows(curves[number - 1], own, panes, pixel_size)
-        image = Map("glass-types", "Glass types", types, paint_labels(codes))
-        overlay = hatched_labels(codes, round(900 * min(1, codes.shape[1] / codes.shape[0])))
-        scaled = Image.fromarray(is_untyped).resize(overlay.shape[1::-1])
-        overlay = np.where(np.asarray(scaled)[..., None], UNTYPED_RGBA, overlay)
+        image, overlay = (
+            Map("glass-types", "Glass types", types, paint_types(codes)),
+            hatch_types(codes),
+        )
+        overlay[resized(is_untyped, max(overlay.shape) / max(codes.shape))] = UNTYPED_RGBA
         panel = recording_panel(recording, image, panes, rows)
         gaps = panel.gaps | {SURROUNDINGS: wider_than_cames(~glazing & np.isfinite(types), panes)}
-        panels.append(replace(panel, colors=overlay, gaps=gaps))
+        panels.append(replace(panel, colors=overlay, gaps=gaps, small=0))
         suffix = part_suffix(number, len(recordings))
-        save_map = partial(_save_map, panels[-1], is_untyped, names, pixel_size)
-        files[f"glass-map{suffix}.png"] = save_map
+        flags = {row.flag: FLAGS[row.flag] for row in rows if row.flag}
+        files[f"glass-map{suffix}.png"] = partial(
+            save_panel, panels[-1], pixel_size, key=key, letters=flags
+        )
         files[f"pane-outlines{suffix}.png"] = Image.fromarray(panes > 0).save
         files |= Outlines(panes, own, "pane", pixel_size).writers(f"panes{suffix}")
 
-    counts = table["type"].value_counts()
     warmest = max(recordings, key=lambda recording: recording.peak)
     n_classified = int((table["type"] >= 0).sum())
-    in_all = " in all" if len(recordings) > 1 else ""
-    key = {
-        f"{name}: {wording.count(counts.get(number, 0), 'pane')}{in_all}": swatch(number)
-        for number, name in names.items()
-    }
-    if untyped_share:
-        key[f"No type: {wording.chance(untyped_share)} of the glass"] = UNTYPED_COLOR
     return Report(
         subject="panes",
         headline=material_headline(found, untyped_share),
@@ -131,7 +132,7 @@ def material_report(
         pixel_size=pixel_size,
         method=METHOD,
         key=key,
-        evidence=_evidence(curves, panels, table, found, names),
+        evidence=[_evidence(curves, panels, table, found, names)],
         files=files,
         glossary=GLOSSARY,
     )
@@ -239,7 +240,7 @@ def _rows(
     panes: np.ndarray,
     pixel_size: float | None,
 ) -> list[Row]:
-    radii, times, rows = inradii(panes, depth_in_pane(panes)), curves.index.to_numpy(), []
+    times, rows = curves.index.to_numpy(), []
     typed = table[(table["type"] >= 0) | (table["type"].max() < 0)]
     glass = np.average([curves[number] for number in typed["pane"]], 0, typed["area"])
     # Doubtful panes come first, since the page lists a limited number of rows.
@@ -256,10 +257,7 @@ def _rows(
             wording.position(pane.row, pane.col, len(panes), pixel_size),
         ]
         chart = make_chart(times, [curves[pane.pane].to_numpy(), glass])
-        # A label inside the pane's largest circle can overlap no other.
-        room = 1.7 * radii[pane.pane - 1] / np.hypot(0.65 * len(f"{pane.pane}{flag}") + 0.6, 1.2)
-        color = swatch(pane.type) if is_typed else None
-        rows.append(Row(pane.pane, cells, chart, color, flag, room))
+        rows.append(Row(pane.pane, cells, chart, swatch(pane.type) if is_typed else None, flag))
     return rows
 
 
@@ -270,21 +268,16 @@ def _evidence(
     found: PaneClusterer,
     names: dict,
 ) -> Evidence:
-    figures: dict[str, Figure] = {}
+    figures: dict[str, MapFigure | ChartFigure] = {}
     for own, panel in zip(curves, panels, strict=True):
         typed = table[(table["recording"] == panel.name) & (table["type"] >= 0)]
         if len(typed):
-            figure = new_figure(5.2, 3)
-            ax = figure.subplots(subplot_kw={"xlabel": "Time (s)", "ylabel": panel.quantity})
-            for number, panes in typed.groupby("type")["pane"]:
-                mean, std, color = (
-                    own[panes].mean(axis=1),
-                    own[panes].std(axis=1),
-                    label_color(number),
-                )
-                ax.plot(mean, color=color, label=names[number])
-                ax.fill_between(own.index, mean - std, mean + std, color=color, alpha=0.2, lw=0)
-            add_key(ax, ax.get_lines())
+            types = {number: own[panes] for number, panes in typed.groupby("type")["pane"]}
+            pairs = [(each.mean(axis=1), each.std(axis=1).fillna(0)) for each in types.values()]
+            bands = [(mean - std, mean + std) for mean, std in pairs]
+            chart = make_chart(own.index.to_numpy(), [mean for mean, _ in pairs], bands)
+            key = {names[number]: label_color(number) for number in types}
+            figure = ChartFigure(chart, "Time (s)", panel.quantity, key)
             where = f" in {panel.name}" if len(panels) > 1 else ""
             figures[f"The mean curve of each type{where}, and its spread between panes."] = figure
     weighed = pd.DataFrame(found.evidence_)[["n_clusters", "probability"]]
@@ -299,40 +292,3 @@ def _evidence(
         ],
         figures,
     )
-
-
-def _save_map(
-    panel: MapPanel,
-    untyped: np.ndarray,
-    names: dict,
-    pixel_size: float | None,
-    path: Path,
-) -> None:
-    figure, ax = map_figure(panel.regions.shape)
-    figure.set_size_inches(figure.get_size_inches() * np.clip(np.sqrt(len(panel.rows) / 200), 1, 3))
-    ground = Recording(panel.background.colors[None, ..., 0], times=[0])
-    plot.cluster_map(
-        panel.map.values, ground, names=names, hatch=True, pixel_size=pixel_size, ax=ax
-    )
-    if untyped.any():
-        ax.imshow(untyped[..., None] * UNTYPED_RGBA, origin="upper")
-        types = legend.legend_handles if (legend := ax.get_legend()) else []
-        add_key(ax, [*types, Patch(facecolor=UNTYPED_COLOR, edgecolor=INK, label="No type")])
-    if any(row.flag for row in panel.rows):
-        ax.set_title("? doubtful pane    ! odd pane", loc="left", fontsize="medium")
-    lay_out(figure)
-    points = 72 * ax.bbox.width / figure.dpi / panel.regions.shape[1]  # to a pixel
-    centres = region_centres(panel.regions)
-    for row in panel.rows:
-        ink, ground = ("black", "white") if row.flag else ("white", "#000000aa")
-        ax.text(
-            *centres[row.number][::-1],
-            f"{row.number}{row.flag}",
-            size=min(10, points * (row.room or np.inf)),
-            color=ink,
-            ha="center",
-            va="center_baseline",
-            bbox={"boxstyle": "round,pad=0.15", "facecolor": ground, "linewidth": len(row.flag)},
-            in_layout=False,
-        )
-    save_figure(figure, path)

@@ -4,14 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.patches import Polygon
-from matplotlib.patheffects import withStroke
 
 from thermoskl.detection.defect_map import DefectMap
 from thermoskl.detection.physics.residuals import masked_areas
-from thermoskl.plot.colors import OUTLINE
-from thermoskl.plot.panels import draw_image, panel_size
 from thermoskl.report import wording
 from thermoskl.report.alignment import describe_lens, pixels
 from thermoskl.report.content import (
@@ -20,11 +15,12 @@ from thermoskl.report.content import (
     UNSEEN,
     Background,
     Evidence,
+    MapFigure,
     MapPanel,
     Report,
 )
-from thermoskl.report.defects import defect_maps, defect_rows, map_report
-from thermoskl.report.pictures import new_figure
+from thermoskl.report.defects import defect_rows, main_map, map_report
+from thermoskl.report.labels import Label
 from thermoskl.report.sensitivity import blind_area
 
 POOR = 2.0  # pixels: a misfit that would show in the map
@@ -49,13 +45,10 @@ def mosaic_report(
 
     ``frames`` are the views' outlines in it, and ``placing`` says how well they were placed.
     """
-    shown, *_ = defect_maps(found)
+    shown = main_map(found)
     numbers = {view: str(number) for number, view in enumerate(views["recording"], 1)}
     sources = found.defects.set_index("defect")["recording"].map(numbers.get)
-    rows = [
-        replace(row, cells=[*row.cells, sources[row.number]])
-        for row in defect_rows(found, found.curves)
-    ]
+    rows = [replace(row, cells=[*row.cells, sources[row.number]]) for row in defect_rows(found)]
     background = Background.in_grey(surface, "the views' first warming")
     unseen = masked_areas(found.examined | found.surroundings)
     gaps = {UNSEEN: unseen, SURROUNDINGS: found.surroundings, BLIND: blind_area(found)}
@@ -65,7 +58,7 @@ def mosaic_report(
     return replace(
         report,
         columns=[*report.columns, "View"],
-        evidence=_placement(views, placing, surface, frames, found.pixel_size),
+        evidence=[_placement(views, placing, surface, frames, found.pixel_size), *report.evidence],
     )
 
 
@@ -128,19 +121,13 @@ def _placement(
                 for view in views.itertuples()
             ),
         ],
-        {"Where each view lies.": _layout(surface, frames, pixel_size)},
+        {"Where each view lies.": _layout(frames + 0.5)},
     )
 
 
-def _layout(surface: np.ndarray, frames: np.ndarray, pixel_size: float | None) -> Figure:
-    figure = new_figure(*panel_size(surface.shape, 4, margin=0.8))
-    ax = figure.subplots()
-    draw_image(ax, surface, "gray", pixel_size=pixel_size)
-    halo = [withStroke(linewidth=2, foreground="black")]
-    for number, frame in enumerate(frames, 1):
-        ax.add_artist(Polygon(frame, fill=False, color=OUTLINE, linewidth=1.2))
-        x, y = frame.mean(axis=0)
-        ax.text(
-            x, y, str(number), color=OUTLINE, size=11, ha="center", va="center", path_effects=halo
-        )
-    return figure
+def _layout(frames: np.ndarray) -> MapFigure:
+    outline = "".join(
+        "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in frame) + "Z" for frame in frames
+    )
+    centres = enumerate(frames.mean(axis=1), 1)
+    return MapFigure(None, outline, [Label(str(n), x, y, 0, 0, 0) for n, (x, y) in centres])

@@ -5,23 +5,18 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
+from PIL import Image
 from scipy import ndimage
 
 from thermoskl.placement.alignment import Alignment
 from thermoskl.placement.geometry import zoom_at
 from thermoskl.placement.lens import remap
-from thermoskl.plot.clusters import region_centres
-from thermoskl.plot.panels import borders
 from thermoskl.report.alignment import describe_error
 from thermoskl.report.content import Background, MapPanel
-from thermoskl.report.pictures import to_picture
+from thermoskl.report.map_figure import draw_findings, draw_outlines
 
 PAGE_SIDE = 1200  # pixels of the photograph under the page's map
 LEAST_SIDE = 1000  # and of the saved picture, so that its numbers can be read
-DPI = 150
 
 
 @dataclass(frozen=True)
@@ -57,7 +52,9 @@ class AlignedPhoto:
         whole = ndimage.maximum_filter(examined, 3)  # which hides bad pixels
         veil = 0.7 * cv2.resize((~whole).astype(np.float32), (width, height))[..., None]
         faded = " and faded where nothing was examined" if not whole.all() else ""
-        return Background(veil + (1 - veil) * flat / 255, f"{self.name}, straightened{faded}")
+        return Background(
+            (255 * veil + (1 - veil) * flat).astype(np.uint8), f"{self.name}, straightened{faded}"
+        )
 
     def describe(self, pixel_size: float | None) -> str:
         """Say how the photograph was aligned, and how well."""
@@ -79,39 +76,14 @@ class AlignedPhoto:
         """Draw a map, its outlines and its numbers over the photograph."""
         zoom = max(1, LEAST_SIDE / max(self.pixels.shape))
         pixels = cv2.resize(self.pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
-        warp, size = (
-            self.alignment.warp.resized(panel.regions.shape, pixels.shape),
-            pixels.shape[1::-1],
+        warp = self.alignment.warp.resized(panel.regions.shape, pixels.shape)
+        places = warp.inverse.places()
+        colors = remap(panel.colors, (places + 0.5) * len(panel.colors) / len(panel.regions) - 0.5)
+        frame = ndimage.binary_fill_holes(np.isfinite(panel.map.values))
+        frame, regions = (
+            remap(image.astype(np.uint16), places, cv2.INTER_NEAREST)
+            for image in (frame, panel.regions)
         )
-        colors = np.asarray(to_picture(panel.colors))
-        colors = remap(colors, warp.resized(colors.shape, pixels.shape).inverse.places())
-        cover = colors[..., 3] * np.float32(0.5 / 255)
-        blend = cv2.blendLinear(np.ascontiguousarray(colors[..., :3]), pixels, cover, 1 - cover)
-
-        figure = Figure(tuple(np.divide(size, DPI)), DPI)
-        figure.set_layout_engine("none")
-        ax, weight = figure.add_axes((0, 0, 1, 1)), max(size) / LEAST_SIDE
-        ax.imshow(blend, origin="upper", aspect="auto", interpolation="none")
-        ax.set_axis_off()
-        frame = borders(ndimage.binary_fill_holes(np.isfinite(panel.map.values)))
-        for lines, width in (frame, 0.4), (borders(panel.regions), 0.9):
-            for color, extra in ("black", 0.9), ("white", 0):
-                style = {"linewidths": weight * (width + extra), "capstyle": "round"}
-                segments = list(warp(lines))
-                ax.add_collection(LineCollection(segments, colors=color, **style), False)
-        halo = [withStroke(linewidth=1.5 * weight, foreground="black")]
-        centres = region_centres(panel.regions)
-        points = 72 / DPI * zoom_at(warp.matrix, warp.source.centre)
-        for row in panel.rows:
-            x, y = warp(np.array(centres[row.number][::-1]))
-            ax.text(
-                x,
-                y,
-                f"{row.number}{row.flag}",
-                size=min(9 * weight, points * (row.room or np.inf)),
-                color="white",
-                ha="center",
-                va="center",
-                path_effects=halo,
-            )
-        figure.savefig(path, dpi=DPI, pil_kwargs={"quality": 92})
+        draw_outlines(picture := Image.fromarray(pixels), frame, 2)
+        draw_findings(picture, Image.fromarray(colors), 0.5, regions, panel)
+        picture.save(path, quality=92)

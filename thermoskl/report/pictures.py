@@ -1,161 +1,180 @@
-"""Images and figures as bytes, each within a budget so that the page stays small."""
+"""Images in colour and as bytes, each within a budget so that the page stays small.
+
+Nothing here needs matplotlib, whose import takes longer than drawing a whole report.
+"""
 
 import base64
 import io
+from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
+import cv2
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize, to_hex
-from matplotlib.figure import Figure
-from PIL import Image
+from PIL import Image, ImageColor
 
-from thermoskl.plot.clusters import number_regions
-from thermoskl.plot.hatching import hatched_labels
-from thermoskl.plot.panels import panel_size
-from thermoskl.report.content import Scale
+from thermoskl.plot.colors import FEATURE, HEAT, PALETTE, SCORE
 
-DPI = 130
-NUMBERS_PER_SQUARE_INCH = 3  # of a figure
+GREY, DIVERGING, DEPTH = "gray", "diverging", "viridis_r"
+BUILT_IN = {HEAT: cv2.COLORMAP_INFERNO, FEATURE: cv2.COLORMAP_VIRIDIS, SCORE: cv2.COLORMAP_PLASMA}
+STOPS = {
+    GREY: ["black", "white"],
+    DIVERGING: ["#0b3c6f", "#56a0d3", "#f7f7f7", "#e8845f", "#7a0c20"],
+}
+TILE = 12  # pixels, after which a hatching repeats
 MOST_PIXELS_PER_BYTE = 8  # the best compression to expect of JPEG or WebP
-JPEG_SIDE = 65_500  # pixels, which the format cannot exceed
+LONGEST_SIDE = 16_000  # pixels, about the most that WebP holds
 
 
-def mappable(scale: Scale) -> ScalarMappable:
-    return ScalarMappable(Normalize(*scale.limits), scale.cmap)
+@dataclass(frozen=True)
+class Scale:
+    """A colour bar."""
+
+    cmap: str
+    limits: tuple[float, float]
+    label: str
+
+    @property
+    def ends(self) -> list[str]:
+        """The limits, with enough digits to tell them apart."""
+        low, high = self.limits
+        decimals = max(0, 1 - int(np.floor(np.log10(high - low))))
+        return [f"{limit:z.{decimals}f}" for limit in self.limits]
 
 
-def to_picture(colors: np.ndarray) -> Image.Image:
-    """Turn RGBA, as bytes or in [0, 1], into a picture."""
-    return Image.fromarray(colors if colors.dtype == np.uint8 else _to_bytes(colors))
+@cache
+def color_table(cmap: str) -> np.ndarray:
+    """Return a colour map's 256 colours as RGB bytes."""
+    if cmap in STOPS:
+        stops = np.array([ImageColor.getrgb(stop) for stop in STOPS[cmap]])
+        steps = np.linspace(0, len(stops) - 1, 256)
+        channels = [np.interp(steps, range(len(stops)), each) for each in stops.T]
+        return np.column_stack(channels).round().astype(np.uint8)
+    table = cv2.applyColorMap(np.arange(256, dtype=np.uint8), BUILT_IN[cmap.removesuffix("_r")])
+    return table.reshape(-1, 3)[:: -1 if cmap.endswith("_r") else 1, ::-1]
 
 
-def paint(image: np.ndarray, scale: Scale) -> np.ndarray:
-    """Colour an image as RGBA bytes. NaN is transparent."""
-    return mappable(scale).to_rgba(image, bytes=True)
+def paint(image: np.ndarray, scale: Scale, fade: bool = False) -> np.ndarray:
+    """Colour an image as RGBA bytes. NaN is transparent, and with ``fade`` so are low values."""
+    alpha = np.minimum(2 * np.arange(256), 255) if fade else np.full(256, 255)
+    table = np.vstack([np.zeros(4), np.c_[color_table(scale.cmap), alpha]])
+    low, high = scale.limits
+    levels = np.subtract(image, low, dtype=np.float32)
+    levels *= 256 / (high - low)
+    np.clip(levels, 0, 255, out=levels)
+    levels += 1
+    return _look_up(table, np.fmax(levels, 0, out=levels).astype(np.uint16))
 
 
-def png_bytes(picture: Image.Image) -> bytes:
-    """Encode a picture quickly. Stronger compression takes four times as long for 15% less."""
-    return _encode(picture, "png", compress_level=1)
+def paint_types(labels: np.ndarray) -> np.ndarray:
+    """Colour an integer image as RGBA bytes, transparent where it is negative."""
+    return _look_up(_tiles()[:, 0, 0], _tile_numbers(labels))
 
 
-def new_figure(width: float, height: float) -> Figure:
-    """Return a figure that needs no pyplot, and so no screen."""
-    return Figure((width, height), DPI, layout="compressed")
+def hatch_types(labels: np.ndarray, side: int = 1000) -> np.ndarray:
+    """Return `paint_types` with hatchings, which need no colour, resized to a longer ``side``."""
+    numbers = resized(_tile_numbers(labels), side / max(labels.shape))
+    rows, cols = (np.arange(size, dtype=np.uint16) % TILE for size in numbers.shape)
+    return _look_up(_tiles().reshape(-1, 4), (numbers * TILE + rows[:, None]) * TILE + cols)
 
 
-def map_figure(shape: tuple[int, ...]) -> tuple[Figure, Axes]:
-    """Return a figure for one large map, and its axes."""
-    figure = new_figure(*panel_size(shape, 6.5))
-    return figure, figure.subplots()
+def resized(labels: np.ndarray, zoom: float) -> np.ndarray:
+    """Resize an image of whole numbers without mixing them."""
+    rows, cols = (
+        ((np.arange(n) + 0.5) * size / n).astype(int)
+        for size in labels.shape
+        for n in [max(1, round(zoom * size))]
+    )
+    return labels.take(rows, 0).take(cols, 1)
 
 
-def number_findings(
-    ax: Axes, regions: np.ndarray, beside_small: bool = False, names: dict[int, str] | None = None
-) -> None:
-    """Number the regions on a map. If that would hide it, number the largest and say so."""
-    areas, room = np.bincount(regions.ravel())[1:], np.prod(ax.figure.bbox.size) / ax.figure.dpi**2
-    n_regions, most = np.count_nonzero(areas), round(NUMBERS_PER_SQUARE_INCH * room)
-    if n_regions > most:
-        is_shown = np.isin(np.arange(len(areas)), np.argsort(-areas, kind="stable")[:most])
-        regions = regions * np.r_[False, is_shown][regions]
-        note = f"The {most} largest of {n_regions:,} are numbered"
-        ax.set_title(note, loc="right", fontsize="medium")
-    number_regions(ax, regions, beside_small, names)
+def swatch(number: int) -> np.ndarray:
+    """Return a type's colour and hatching, for a key."""
+    return hatch_types(np.full((1, 1), number), 2 * TILE)
 
 
-def lay_out(figure: Figure) -> None:
-    """Fix the layout of a figure without drawing it, which would also resample its images."""
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        figure.set_layout_engine(None)
+def png_bytes(colors: np.ndarray) -> bytes:
+    """Encode grey, RGB or RGBA bytes. OpenCV's fast compression takes half of Pillow's time."""
+    if colors.ndim == 3:
+        order = cv2.COLOR_RGBA2BGRA if colors.shape[2] == 4 else cv2.COLOR_RGB2BGR
+        colors = cv2.cvtColor(colors, order)
+    return cv2.imencode(".png", colors)[1].tobytes()
 
 
-def save_figure(figure: Figure, file: Path | io.BytesIO, compress_level: int = 3) -> None:
-    """Write a figure as PNG without its empty margins, drawing it once."""
-    lay_out(figure)
-    box = figure.get_tightbbox().padded(0.1)
-    options = {"compress_level": compress_level}
-    figure.savefig(file, format="png", bbox_inches=box, pil_kwargs=options)
-
-
-def figure_uri(figure: Figure) -> str:
-    save_figure(figure, buffer := io.BytesIO(), compress_level=0)
-    return data_uri(Image.open(buffer), 400_000)
-
-
-def data_uri(picture: Image.Image, max_bytes: float) -> str:
+def data_uri(colors: np.ndarray, max_bytes: float) -> str:
     """Encode as PNG if that fits the budget, or else with loss, and smaller until it fits.
 
     JPEG takes a sixth of WebP's time, but has no transparency.
     """
-    kind, data = "png", png_bytes(picture) if _may_fit(picture, max_bytes) else b""
+    kind, data = "png", png_bytes(colors) if _may_fit(colors, max_bytes) else b""
     if not 0 < len(data) <= max_bytes:
-        kind = "jpeg" if _is_opaque(picture) and max(picture.size) < JPEG_SIDE else "webp"
-        data = _encode_within(
-            picture.convert("RGB") if kind == "jpeg" else picture, kind, max_bytes
-        )
+        is_opaque = colors.shape[2:] != (4,) or colors[..., 3].min() == 255
+        kind = "jpeg" if is_opaque else "webp"
+        data = _encode_within(colors, kind, max_bytes)
     return f"data:image/{kind};base64,{base64.b64encode(data).decode('ascii')}"
-
-
-@cache
-def swatch(number: int) -> str:
-    """Return a label's colour and hatching as a CSS background."""
-    tile = to_picture(hatched_labels(np.full((1, 1), number), 24))
-    return f"url({data_uri(tile, 10_000)}) center / cover"
 
 
 def gradient(cmap: str) -> str:
     """Return a colour map as the stops of a CSS gradient."""
-    return ", ".join(map(to_hex, colormaps[cmap](np.linspace(0, 1, 9))))
+    stops = color_table(cmap)[np.linspace(0, 255, 9).astype(int)]
+    return ", ".join(f"#{stop.tobytes().hex()}" for stop in stops)
 
 
 def outline_path(regions: np.ndarray) -> str:
     """Return the regions' borders as an SVG path, in pixels from the image's corner."""
-    padded, runs = np.pad(regions, 1), list[str]()
-    for image, template in (padded, "M{1} {0}h{2}"), (padded.T, "M{0} {1}v{2}"):
-        is_edge = image[1:] != image[:-1]
-        lines, ends = np.nonzero(is_edge[:, 1:] != is_edge[:, :-1])  # each run's start, then stop
+    padded = np.pad(regions, 1)
+    level, upright = padded[1:] != padded[:-1], padded[:, 1:] != padded[:, :-1]
+    runs = list[str]()
+    for is_edge, template in (level, "M{1} {0}h{2}"), (upright.T, "M{0} {1}v{2}"):
+        changes = np.flatnonzero(is_edge[:, 1:] != is_edge[:, :-1])  # a run's start, then its stop
+        lines, ends = np.divmod(changes, is_edge.shape[1] - 1)
         numbers = lines[::2], ends[::2], ends[1::2] - ends[::2]
         runs += map(template.format, *(each.tolist() for each in numbers))
     return "".join(runs)
 
 
-def _is_opaque(picture: Image.Image) -> bool:
-    if picture.mode == "RGBA":
-        return picture.getchannel("A").getextrema() == (255, 255)
-    return picture.mode == "RGB"
+def _look_up(table: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Index a table of RGBA, as whole words, which is several times as fast as by rows."""
+    words = np.ascontiguousarray(table, np.uint8).view(np.uint32).ravel()
+    return words.take(indices)[..., None].view(np.uint8)
 
 
-def _may_fit(picture: Image.Image, max_bytes: float) -> bool:
-    """Estimate from a strip of the picture whether its PNG could fit the budget."""
-    width, height = picture.size
-    if 4 * width * height < max_bytes or height < 32:
+def _tile_numbers(labels: np.ndarray) -> np.ndarray:
+    return np.where(labels < 0, len(PALETTE), labels % len(PALETTE)).astype(np.uint16)
+
+
+@cache
+def _tiles() -> np.ndarray:
+    """Return a hatched tile of each of the palette's colours, and last a transparent one."""
+    y, x = np.mgrid[:TILE, :TILE] - TILE // 2
+    radius, slant = np.hypot(x, y), np.sqrt(2)
+    rising, falling = (np.abs((n + TILE + 3) % TILE - TILE // 2) / slant for n in (x + y, x - y))
+    # Each pixel's distance from the ink, in the order of `thermoskl.plot`'s hatchings.
+    distances = [
+        radius + TILE, rising, radius - 1, abs(y), np.minimum(rising, falling), abs(x),
+        abs(radius - 3), falling, np.minimum(abs(x), abs(y)), abs(x) + abs(y) - 3,
+    ]  # fmt: skip
+    colors = np.array([ImageColor.getcolor(color, "RGBA") for color in PALETTE])[:, None, None]
+    ink = np.clip(1 - np.array(distances), 0, 1)[..., None] * [0.8, 0.8, 0.8, 0]
+    return np.array([*(colors * (1 - ink)), np.zeros((TILE, TILE, 4))], np.uint8)
+
+
+def _may_fit(colors: np.ndarray, max_bytes: float) -> bool:
+    """Estimate from some of its rows whether a picture's PNG could fit the budget."""
+    if colors.size < max_bytes:
         return True
-    strip = picture.crop((0, height // 2, width, height // 2 + min(height // 16, 16)))
-    return len(png_bytes(strip)) * height / strip.height < 1.5 * max_bytes
+    rows = colors[:: max(16, len(colors) // 16)]
+    return len(png_bytes(rows)) * len(colors) / len(rows) < 1.2 * max_bytes
 
 
-def _to_bytes(colors: np.ndarray) -> np.ndarray:
-    scaled = np.multiply(colors, 255, dtype=np.float32)
-    return np.rint(scaled, out=scaled).astype(np.uint8)
-
-
-def _encode_within(picture: Image.Image, kind: str, max_bytes: float) -> bytes:
-    shrink = min(1, (MOST_PIXELS_PER_BYTE * max_bytes / (picture.width * picture.height)) ** 0.5)
+def _encode_within(colors: np.ndarray, kind: str, max_bytes: float) -> bytes:
+    shape = colors.shape[1::-1]
+    shrink = min(1, (MOST_PIXELS_PER_BYTE * max_bytes / np.prod(shape)) ** 0.5)
+    shrink = min(shrink, LONGEST_SIDE / max(shape))
     while True:
-        size = [max(1, round(shrink * side)) for side in picture.size]
-        data = _encode(picture.resize(size, Image.Resampling.BOX), kind, quality=80, method=0)
-        if len(data) <= max_bytes or max(size) <= 32:
-            return data
-        shrink *= 0.9 * (max_bytes / len(data)) ** 0.5
-
-
-def _encode(picture: Image.Image, kind: str, **options: int) -> bytes:
-    buffer = io.BytesIO()
-    picture.save(buffer, kind, **options)
-    return buffer.getvalue()
+        size, buffer = [max(1, round(shrink * side)) for side in shape], io.BytesIO()
+        picture = Image.fromarray(cv2.resize(colors, size, interpolation=cv2.INTER_AREA))
+        picture = picture.convert("RGB") if kind == "jpeg" else picture
+        picture.save(buffer, kind, quality=80, method=0)
+        if buffer.tell() <= max_bytes or max(size) <= 32:
+            return buffer.getvalue()
+        shrink *= 0.9 * (max_bytes / buffer.tell()) ** 0.5

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from thermoskl.plot.colors import FEATURE, robust_limits
-from thermoskl.report.content import Background, Map, MapPanel, Row, Scale
-from thermoskl.report.pictures import paint
+from thermoskl.report.content import Background, Map, MapPanel, Row
+from thermoskl.report.pictures import Scale, paint
 
 N_LEVELS = 254  # of a frame's code between its limits; the code 0 stands for NaN
 

@@ -6,10 +6,9 @@ import pandas as pd
 from thermoskl.detection.defect_map import DefectMap
 from thermoskl.detection.sensitivity.result import BREADTH, NEARLY_ALL, typical_depth
 from thermoskl.plot.colors import FEATURE
-from thermoskl.plot.panels import add_colorbar, draw_image, panel_size
 from thermoskl.report import wording
-from thermoskl.report.content import Evidence, Map, Scale
-from thermoskl.report.pictures import mappable, new_figure, paint
+from thermoskl.report.content import Evidence, Map, MapFigure
+from thermoskl.report.pictures import Scale
 
 LITTLE = 0.01  # of the area: a blind share that is smaller is shown, but not mentioned
 LONG_ENOUGH = 1.5  # times depth^2 / diffusivity, for a gap's echo to arrive
@@ -132,13 +131,13 @@ def seen_map(found: DefectMap) -> Map:
     scale = Scale(
         FEATURE, (0, float(np.fmax.reduce(image, None, initial=0)) or 1), f"Depth seen ({unit})"
     )
-    return Map("seen-depth", scale.label, image, paint(image, scale), scale)
+    return Map.painted("seen-depth", image, scale)
 
 
-def sensitivity_section(found: DefectMap) -> Evidence | None:
-    """Return the report's section on what would have shown."""
+def sensitivity_sections(found: DefectMap, seen: Map) -> list[Evidence]:
+    """Return the report's section on what would have shown, if that was measured."""
     if not (sensitivity := found.sensitivity).is_measured:
-        return None
+        return []
 
     def cell(width: float, depth: float) -> str:
         if not depth:
@@ -162,13 +161,9 @@ def sensitivity_section(found: DefectMap) -> Evidence | None:
             " No diffusivity was given, so a depth is stated as the time that heat needs to reach "
             "it. It lies at the root of that time multiplied by the diffusivity."
         )
-    shown, figure = seen_map(found), new_figure(*panel_size(sensitivity.part.shape, 4, margin=1.4))
-    ax, scale = figure.subplots(), shown.scale
-    draw_image(ax, shown.values, FEATURE, scale.limits, found.pixel_size)  # type: ignore[union-attr]
-    add_colorbar(ax, mappable(scale), shown.title)  # type: ignore[arg-type]
     caption = f"How deep nine in ten gaps are found that are {BREADTH} times as wide as deep"
     caption += f", and at least {_width(sensitivity.widths[0], found)} across."
-    return Evidence("What would have shown", text, rows, {caption: figure})
+    return [Evidence("What would have shown", text, rows, {caption: MapFigure(seen)})]
 
 
 def _width(pixels: float, found: DefectMap) -> str:

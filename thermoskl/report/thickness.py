@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from thermoskl import plot
 from thermoskl.io.atomic import Writers
 from thermoskl.io.maps import write_map
 from thermoskl.plot.colors import FEATURE, SCORE, robust_limits
@@ -21,9 +19,9 @@ from thermoskl.report.content import (
     Map,
     Report,
     Row,
-    Scale,
 )
-from thermoskl.report.pictures import map_figure, number_findings, paint, save_figure
+from thermoskl.report.map_figure import save_panel
+from thermoskl.report.pictures import Scale
 from thermoskl.report.recording import RecordingSummary, recording_panel
 from thermoskl.thickness.thinning import MIN_AREA, MIN_LOSS, Thickness
 
@@ -101,27 +99,26 @@ def thickness_report(
         Row(area.number, _cells(area, len(image), pixel_size), charts[area.number])
         for area in table.sort_values("least_thickness_mm", kind="stable").itertuples()
     ]
-    thickness = Map("thickness", scale.label, image, paint(image, scale), scale)
+    thickness = Map.painted("thickness", image, scale)
+    panel = recording_panel(summary, thickness, regions, rows)
     further = {
         f"thickness-{name.replace('_', '-')}": 1e3 * getattr(plate, name)
         for name in ("error", "lower_bound", "upper_bound")
     }
-    files: Writers = {"thickness-map.png": partial(_save_image, image, scale, regions, pixel_size)}
+    files: Writers = {"thickness-map.png": partial(save_panel, panel, pixel_size)}
     if plate.loss is not None:
         further["thickness-loss"] = loss = 100 * plate.loss
         most = np.nanmax([100 * 2 * MIN_LOSS, robust_limits(loss)[1], *(100 * table["loss"])])
-        losses = Scale(SCORE, (0, most), "Loss of thickness (%)")
-        files["loss-map.png"] = partial(_save_image, loss, losses, regions, pixel_size)
+        losses = Map.painted("", loss, Scale(SCORE, (0, most), "Loss of thickness (%)"))
+        shown = replace(panel, map=losses, colors=losses.colors)
+        files["loss-map.png"] = partial(save_panel, shown, pixel_size)
     for stem, values in further.items():
         files[f"{stem}.tif"] = partial(write_map, values, pixel_size)
     figures = {"Measured": f"{len(measured) / max(plate.examined.sum(), 1):.0%} of the plate"}
     if len(measured):
         figures["Median thickness"] = _mm(np.median(measured) / 1e3)
         figures["A pixel's standard error"] = _mm(np.nanmedian(plate.error), 1)
-    low, panel = (
-        plate.least_thickness_bounds[0],
-        recording_panel(summary, thickness, regions, rows),
-    )
+    low = plate.least_thickness_bounds[0]
     return Report(
         subject="thinning",
         headline=thickness_headline(plate),
@@ -138,7 +135,7 @@ def thickness_report(
         table=table,
         pixel_size=pixel_size,
         method=METHOD,
-        evidence=_planted_pits(plate, low) if low > 0 else None,
+        evidence=[_planted_pits(plate, low)] if low > 0 else [],
         files=files,
         glossary=GLOSSARY,
     )
@@ -256,17 +253,6 @@ def _charts(recording: PreparedRecording, regions: np.ndarray) -> dict[int, Char
     rest = [curves[0]] if 0 in curves else []
     is_flash = recording.check.excitation.is_flash and recording.has_rise
     return {
-        number: make_chart(times, [curve, *rest], log=is_flash) for number, curve in curves.items()
+        number: make_chart(times, [curve, *rest], (), is_flash, is_flash)
+        for number, curve in curves.items()
     }
-
-
-def _save_image(
-    image: np.ndarray, scale: Scale, regions: np.ndarray, pixel_size: float | None, path: Path
-) -> None:
-    figure, ax = map_figure(image.shape)
-    plot.feature_map(
-        image, name=scale.label, limits=scale.limits, cmap=scale.cmap, outline=regions,
-        pixel_size=pixel_size, ax=ax,
-    )  # fmt: skip
-    number_findings(ax, regions)
-    save_figure(figure, path)

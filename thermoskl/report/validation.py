@@ -2,11 +2,15 @@
 
 from dataclasses import replace
 
-from thermoskl import plot
+import numpy as np
+from sklearn.metrics import roc_curve
+
+from thermoskl.core.reshaping import to_image
 from thermoskl.mural.protocol import ProtocolResult
-from thermoskl.plot.panels import panel_size
-from thermoskl.report.content import Evidence, Report
-from thermoskl.report.pictures import new_figure
+from thermoskl.plot.colors import FEATURE, label_color
+from thermoskl.report.charts import make_chart
+from thermoskl.report.content import ChartFigure, Evidence, Map, MapFigure, Report
+from thermoskl.report.pictures import Scale, outline_path
 
 STAGES = {"temporal": "First stage (temporal)", "spatial": "Both stages (spatial)"}
 METRICS = {
@@ -32,17 +36,20 @@ def with_validation(report: Report, result: ProtocolResult) -> Report:
         for metric, name in METRICS.items()
     ]
     auc = tested.loc["spatial", ("auc", "mean")]
-
-    roc = new_figure(3.8, 3.6)
-    plot.roc_curves(result, ax=roc.subplots())
-    stitched = new_figure(*panel_size(report.panels[0].regions.shape, 3.6))
-    plot.feature_map(
-        sum(fold["spatial"] * fold["test"] for fold in result.maps),
-        name="Held-out probability",
-        outline=result.maps[0]["truth"],
-        limits=(0, 1),
-        pixel_size=report.pixel_size,
-        ax=stitched.subplots(),
+    held_out = {stage: sum(fold[stage] * fold["test"] for fold in result.maps) for stage in STAGES}
+    truth = result.maps[0]["truth"]
+    image = to_image(held_out["spatial"], truth)
+    stitched = MapFigure(
+        Map.painted("", image, Scale(FEATURE, (0, 1), "Held-out probability")),
+        outline_path(to_image(truth.astype(float), truth) > 0),
+    )
+    rates = np.linspace(0, 1, 100)
+    curves = [np.interp(rates, *roc_curve(truth, held_out[stage])[:2]) for stage in STAGES]
+    roc = ChartFigure(
+        make_chart(np.append(0, rates), [np.append(0, curve) for curve in curves]),
+        "False positive rate",
+        "True positive rate",
+        {name: label_color(number) for number, name in enumerate(STAGES.values())},
     )
     evidence = Evidence(
         "Held-out scores",
@@ -53,7 +60,7 @@ def with_validation(report: Report, result: ProtocolResult) -> Report:
         table,
         {
             "Each patch as predicted without its own marks, which are outlined.": stitched,
-            "ROC curves of the held-out sets.": roc,
+            "ROC curves of all the held-out patches.": roc,
         },
     )
     return replace(
@@ -63,6 +70,6 @@ def with_validation(report: Report, result: ProtocolResult) -> Report:
             "The network was taught with marks on this same image, so the map is no independent "
             f"check of them. On patches that it was not shown, it scored an AUC of {auc:.3f}.",
         ],
-        evidence=evidence,
+        evidence=[evidence, *report.evidence],
         figures=report.figures | {"Held-out AUC": f"{auc:.3f}"},
     )

@@ -1,13 +1,14 @@
 """What was found in an object, and what could not have been, in words."""
 
+import pandas as pd
+
 from thermoskl.detection.defect_map import DefectMap
 from thermoskl.detection.measuring.doubt import Doubt
 from thermoskl.report import wording
-from thermoskl.report.close_ups import DOUBTFUL, judge
+from thermoskl.report.close_ups import is_doubtful
 from thermoskl.report.kinds import count_kinds
 from thermoskl.report.sensitivity import far_side, promise, reach_of_needed
 
-MAX_NAMED = 30  # defects in one sentence
 REMEDIES = {
     Doubt.SHORT: "Heat more strongly, and record for longer.",
     Doubt.UNSTEADY: "Record again from a tripod.",
@@ -23,8 +24,8 @@ def defect_headline(found: DefectMap) -> str:
         held = far_side(found) if found.doubt is Doubt.SHORT else ""
         return f"This recording cannot be judged: it is {found.doubt.value}. {held}".strip()
     if len(table := found.defects):
-        is_sure = [judge(defect, True) != DOUBTFUL for defect in table.itertuples()]
-        n, n_doubtful = sum(is_sure), len(table) - sum(is_sure)
+        is_sure = ~is_doubtful(table)
+        n, n_doubtful = int(is_sure.sum()), int((~is_sure).sum())
         if not n:
             return (
                 f"No clear defect was found, but {wording.count(n_doubtful, 'doubtful finding')}."
@@ -39,8 +40,15 @@ def defect_headline(found: DefectMap) -> str:
 
 def defect_finding(found: DefectMap) -> list[str]:
     """Return the paragraphs that explain the headline."""
-    paragraphs = [] if found.defects.empty else [_places(found), _depths(found)]
-    paragraphs[1:1] = _doubtful(found)
+    sure = found.defects[~(flags := is_doubtful(found.defects))]
+    paragraphs = [] if sure.empty else [_places(found, sure), _depths(found, sure)]
+    if flags.any() and not found.doubt:
+        doubtful = found.defects[flags]
+        paragraphs.insert(
+            1,
+            f"Doubtful, and perhaps a false alarm: {wording.numbers(doubtful['defect'])}. "
+            f"These {wording.area(doubtful['area'].sum(), found.pixel_size)} are in no total.",
+        )
     if found.doubt:
         paragraphs.insert(0, f"Do not rely on the map. {REMEDIES[found.doubt]}")
     else:
@@ -59,8 +67,8 @@ def defect_finding(found: DefectMap) -> list[str]:
     return paragraphs
 
 
-def _places(found: DefectMap) -> str:
-    table, pixel_size = found.defects, found.pixel_size
+def _places(found: DefectMap, table: pd.DataFrame) -> str:
+    pixel_size = found.pixel_size
     largest = next(table.nlargest(1, "area").itertuples())
     places, cover, it = ("one place", "It covers", "It")
     if len(table) > 1:
@@ -70,28 +78,20 @@ def _places(found: DefectMap) -> str:
         f"In {places}, heat flows differently below the surface. "
         f"{cover} {wording.area(table['area'].sum(), pixel_size)} of the "
         f"{wording.area(found.examined.sum(), pixel_size)} examined. {it} is about "
-        f"{wording.length(largest.diameter, pixel_size)} across and "
-        f"{wording.length(largest.length, pixel_size)} long, and lies at the "
+        f"{wording.length(largest.length, pixel_size, 3)} long and "
+        f"{wording.length(largest.width, pixel_size, 3)} wide, and lies at the "
         f"{wording.whereabouts(largest.row, largest.col, found.found.shape)} of the image."
     )
 
 
-def _doubtful(found: DefectMap) -> list[str]:
-    numbers = [str(d.defect) for d in found.defects.itertuples() if judge(d, True) == DOUBTFUL]
-    if found.doubt or not numbers:
-        return []
-    more = f" and {len(numbers) - MAX_NAMED} more" if len(numbers) > MAX_NAMED else ""
-    return [f"Doubtful, and perhaps a false alarm: no. {', '.join(numbers[:MAX_NAMED])}{more}."]
-
-
-def _depths(found: DefectMap) -> str:
+def _depths(found: DefectMap, table: pd.DataFrame) -> str:
     if found.diffusivity is None:
         return "Depths are not given, since the material's diffusivity was not supplied."
-    depths = found.defects["depth_mm"].dropna()
+    depths = table["depth_mm"].dropna()
     if depths.empty:
         return "The recording cannot tell the depth."
     low, high = (wording.number(depth, 2) for depth in (depths.min(), depths.max()))
     span = low if low == high else f"{low} to {high}"
-    is_all = len(depths) == len(found.defects)
+    is_all = len(depths) == len(table)
     known = "" if is_all else f" for the {len(depths)} whose depth can be told"
     return f"The estimated depth is {span} mm{known}, if the diffusivity given is right."

@@ -1,5 +1,6 @@
 """Numbers and findings in words that a client can read."""
 
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from thermoskl.core.millimetres import to_millimetres
 from thermoskl.preprocessing.quality import RecordingCheck
+
+MAX_NAMED = 30  # findings in one sentence
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -20,6 +23,13 @@ def number(value: float, digits: int = 3) -> str:
 
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def numbers(values: Iterable[int]) -> str:
+    """Return the likes of "no. 2, 5 and 40 more"."""
+    every = list(map(str, values))
+    more = f" and {len(every) - MAX_NAMED} more" if len(every) > MAX_NAMED else ""
+    return f"no. {', '.join(every[:MAX_NAMED])}{more}"
 
 
 def chance(probability: float) -> str:
@@ -37,10 +47,10 @@ def area(n_pixels: float, pixel_size: float | None) -> str:
     return f"{number(n_pixels * (per_metre * pixel_size) ** 2)} {unit}"
 
 
-def length(n_pixels: float, pixel_size: float | None) -> str:
+def length(n_pixels: float, pixel_size: float | None, digits: int = 2) -> str:
     if pixel_size is None:
-        return f"{number(n_pixels, 2)} px"
-    return f"{number(1000 * pixel_size * n_pixels, 2)} mm"
+        return f"{number(n_pixels, digits)} px"
+    return f"{number(1000 * pixel_size * n_pixels, digits)} mm"
 
 
 def position(row: float, col: float, height: int, pixel_size: float | None) -> str:

@@ -16,7 +16,7 @@ from thermoskl.io.maps import write_map
 from thermoskl.report.content import BLIND, Provenance, Report, Verdict, Writers, part_suffix
 from thermoskl.report.page import render_page
 from thermoskl.report.photo import AlignedPhoto
-from thermoskl.report.pictures import png_bytes, to_picture
+from thermoskl.report.pictures import png_bytes
 
 PAGE = "report.html"
 
@@ -109,4 +109,4 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 
 def _write_png(colors: np.ndarray, path: Path) -> None:
-    path.write_bytes(png_bytes(to_picture(colors)))
+    path.write_bytes(png_bytes(colors))

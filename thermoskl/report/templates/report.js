@@ -1,13 +1,5 @@
 document.documentElement.classList.add("has-script");
 
-for (const figure of document.querySelectorAll(".map")) {
-  const slider = figure.querySelector(".opacity");
-  slider.addEventListener("input", () => {
-    figure.querySelector(".overlay").style.opacity = slider.value / 100;
-    figure.querySelector("output").textContent = `${slider.value}%`;
-  });
-}
-
 for (const mark of document.querySelectorAll("a.mark")) {
   const evidence = document.querySelector(`${mark.hash} + .close-up details`);
   mark.addEventListener("click", () => evidence?.setAttribute("open", ""));
@@ -18,12 +10,20 @@ const command = document.querySelector("pre");
 const word = (text) => Object.assign(document.createElement("span"), { textContent: text });
 command.replaceChildren(...command.textContent.split(/( +)/).map((s) => (s.trim() ? word(s) : s)));
 
-let closed = [];
+// In print the table stays compact, and the evidence follows it.
+const printed = document.querySelector("#printed-evidence");
+let moved = [];
 addEventListener("beforeprint", () => {
-  closed = [...document.querySelectorAll("details:not([open])")];
-  closed.forEach((details) => (details.open = true));
+  if (moved.length) return;
+  const chosen = document.querySelector(".print-all:checked") ? "details" : "details[open]";
+  moved = [...document.querySelectorAll(chosen)].map((each) => [each, each.parentNode, each.open]);
+  moved.forEach(([details]) => printed.append(Object.assign(details, { open: true })));
+  printed.hidden = !moved.length;
 });
-addEventListener("afterprint", () => closed.forEach((details) => (details.open = false)));
+addEventListener("afterprint", () => {
+  moved.splice(0).forEach(([details, cell, open]) => cell.append(Object.assign(details, { open })));
+  printed.hidden = true;
+});
 
 for (const figure of document.querySelectorAll(".thermograms")) {
   const slider = figure.querySelector(".frame");
