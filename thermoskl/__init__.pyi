@@ -79,12 +79,13 @@ from .workflow.comparison import compare_inspections as compare_inspections
 from .workflow.image_stacks import StandardImages as StandardImages
 from .workflow.image_stacks import compute_images as compute_images
 from .workflow.image_stacks import contrast_table as contrast_table
-from .workflow.inspection import Inspection as Inspection
 from .workflow.inspection import inspect_recording as inspect_recording
-from .workflow.materials import MaterialMap as MaterialMap
+from .workflow.inspection_result import Inspection as Inspection
+from .workflow.material_result import MaterialMap as MaterialMap
 from .workflow.materials import map_materials as map_materials
-from .workflow.mosaic import Mosaic as Mosaic
 from .workflow.mosaic import stitch as stitch
+from .workflow.mosaic_result import Mosaic as Mosaic
+from .workflow.reopening import load_inspection as load_inspection
 from .workflow.summary import Batch as Batch
 from .workflow.thickness import ThicknessMap as ThicknessMap
 from .workflow.thickness import map_thickness as map_thickness

@@ -10,7 +10,6 @@ import thermoskl as tk
 from thermoskl.datasets import make_composite_plate, make_mural
 from thermoskl.detection.measuring.doubt import Doubt
 from thermoskl.detection.sensitivity.staircase import Staircase
-from thermoskl.workflow.saved_inspection import SavedInspection
 
 SHAPE, SIDE = (56, 64), 0.004
 SIZES = {"pixel_size": SIDE, "diffusivity": 5e-7}
@@ -129,7 +128,7 @@ def test_the_depth_that_matters_is_reached_or_the_remedy_is_named(depth, words):
 
 def test_the_report_and_the_saved_result_hold_what_was_seen(sound, tmp_path):
     assert "What would have shown" in sound.save(tmp_path).read_text("utf-8")
-    saved = SavedInspection.load(tmp_path / "inspection.npz")
+    saved = tk.load_inspection(tmp_path)
     np.testing.assert_array_equal(saved.seen_depth, sound.seen_depth)
     assert saved.sensitivity.far_side == sound.sensitivity.far_side
 

@@ -10,7 +10,6 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
 import thermoskl as tk
-from thermoskl.workflow.saved_inspection import SavedInspection
 
 FOLDERS = sorted((Path(__file__).parent / "data").glob("results_v*"))
 pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
@@ -28,7 +27,7 @@ def test_a_kept_result_opens_with_its_maps_and_its_table(folder):
 
 
 def test_kept_positions_count_from_the_lower_left(folder):
-    kept = SavedInspection.load(folder / "after/inspection.npz")
+    kept = tk.load_inspection(folder / "after")
     centres = [np.argwhere(kept.found[::-1] == n).mean(axis=0) + 0.5 for n in (1, 2)]
     assert_allclose(kept.defects[["y_mm", "x_mm"]], np.multiply(centres, 1e3 * kept.pixel_size))
 

@@ -3,6 +3,7 @@
 import io
 import re
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,7 @@ def result():
     )
     # A model that is told its answer finds no planted gap, which would hatch the whole map.
     result.sensitivity = Sensitivity.unmeasured(result.examined)
-    result.defects["confidence"] = [0.995, 0.9, 0.6]
+    result = replace(result, defects=result.defects.assign(confidence=[0.995, 0.9, 0.6]))
     result.surroundings[:8, 60:84] = True
     result.provenance.command = COMMAND
     result.inside_rise = (frames - frames[0])[:, :, :84].max()

@@ -177,9 +177,9 @@ def test_growth_by_as_much_as_is_promised_is_found(before):
 
 def test_the_report_has_dates_and_a_glossary_and_does_not_speak_of_losses(before, after, tmp_path):
     for name, each, date in ("a", before, "2025-04-01T10:00"), ("b", after, "2026-05-02T09:30"):
-        recording = replace(each.recording, metadata={"start_time": date})
         (tmp_path / name).mkdir()
-        replace(each, recording=recording).view().save(tmp_path / name / "inspection.npz")
+        dated = replace(each, date=date)
+        dated._write_archive(None, tmp_path / name / "inspection.npz")
     page = tk.compare_inspections(tmp_path / "a", tmp_path / "b")._repr_html_()
     assert "recorded on 2025-04-01" in page and "recorded on 2026-05-02" in page
     assert "A void that has been filled" in page and "wrong way round" not in page

@@ -68,12 +68,16 @@ def check_folder(folder: Path, names: Collection[str], overwrite: bool) -> None:
 
 
 def write_files(
-    writers: Writers, folder: Path, overwrite: bool, inputs: Collection[Path] = ()
+    writers: Writers,
+    folder: Path,
+    overwrite: bool,
+    inputs: Collection[Path] = (),
+    kept: Collection[str] = (),
 ) -> None:
     """Write all the files or none. ``overwrite`` also removes what earlier runs wrote there.
 
-    Neither ``inputs`` nor the user's own files are ever replaced or removed. The first file
-    is the main one, and appears last.
+    Neither ``inputs`` nor the user's own files are ever replaced or removed, and ``kept`` names
+    earlier results that stay. The first file is the main one, and appears last.
     """
     check_folder(folder, writers, overwrite)
     with _naming(folder), staging_folder(folder) as staging, ExitStack() as stack:
@@ -82,7 +86,7 @@ def write_files(
 
         stack.enter_context(_locked(folder))
         check_folder(folder, writers, overwrite)  # another run may have been quicker
-        outgoing = _replaceable(folder, list(writers), inputs) if overwrite else []
+        outgoing = _replaceable(folder, list(writers), inputs, kept) if overwrite else []
         record = {name: sha for name, sha in written_files(folder).items() if name not in outgoing}
         record |= {name: file_checksum(staging / name) for name in writers}
         (staging / RECORD).write_text(json.dumps(record, indent=0))
@@ -123,13 +127,15 @@ def staging_folder(folder: Path) -> Iterator[Path]:
         yield staging
 
 
-def _replaceable(folder: Path, names: list[str], inputs: Collection[Path]) -> list[str]:
+def _replaceable(
+    folder: Path, names: list[str], inputs: Collection[Path], kept: Collection[str] = ()
+) -> list[str]:
     """Return the files of earlier runs, and raise if any other bears one of the ``names``."""
     record, sources = written_files(folder), set(map(_identity, inputs))
     found = []
     for name in dict.fromkeys([*names, *record]):
         path = folder / name
-        if not os.path.lexists(path):
+        if name in kept or not os.path.lexists(path):
             continue
         if _identity(path) in sources:
             obstacle = "an input of this run"

@@ -156,11 +156,8 @@ class Outlines:
         """Each region in pixels from the upper left corner, and its row."""
         boxes, shapes = ndimage.find_objects(self.regions), []
         for row in self.table.to_dict("records"):
-            rows, cols = box = boxes[row[self.key] - 1]
-            inside = np.pad(self.regions[box] == row[self.key], [(0, 0), (1, 1)])
-            y, x = np.nonzero(np.diff(inside))  # where each run of pixels starts and ends
-            x, y = x + cols.start, y[::2] + rows.start
-            shape = shapely.union_all(shapely.box(x[::2], y, x[1::2], y + 1)).simplify(0)
+            box = boxes[row[self.key] - 1]
+            shape = trace_outline(self.regions[box] == row[self.key], box[1].start, box[0].start)
             shapes.append((shape, {name: _plain(value) for name, value in row.items()}))
         return shapes
 
@@ -188,6 +185,13 @@ class Outlines:
         return max(self._size) / 50
 
 
+def trace_outline(area: np.ndarray, left: float, top: float) -> shapely.Geometry:
+    """Return the shape of a mask's pixels, given the place of the mask's upper left corner."""
+    y, x = np.nonzero(np.diff(np.pad(area, [(0, 0), (1, 1)])))  # where each run starts and ends
+    starts, ends, tops = x[::2] + left, x[1::2] + left, y[::2] + top
+    return shapely.union_all(shapely.box(starts, tops, ends, tops + 1)).simplify(0)
+
+
 def _rings(shape: shapely.Geometry) -> list[np.ndarray]:
     return [np.array(ring.coords[:-1]) for ring in shapely.get_rings(shapely.get_parts(shape))]
 
@@ -196,9 +200,9 @@ def _plain(value: Any) -> Any:
     """Return a cell as JSON can hold it, and text without what would break a line or a file."""
     if isinstance(value, float):
         return float(f"{value:.6g}") if np.isfinite(value) else None
-    return (
-        "".join(c if c.isprintable() else "?" for c in value) if isinstance(value, str) else value
-    )
+    if not isinstance(value, str):
+        return value
+    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in value)
 
 
 def _properties(row: dict[str, Any]) -> str:

@@ -76,7 +76,8 @@ def material_report(
 
     ``curves`` have a row for each time, and a column for each pane.
     """
-    names = {number: f"Type {number}" for number in range(found.n_clusters_)}
+    n_types = max(found.n_clusters_, table["type"].max() + 1)
+    names = {number: f"Type {number}" for number in range(n_types)}
     counts = table["type"].value_counts()
     in_all = " in all" if len(recordings) > 1 else ""
     key = {
@@ -118,7 +119,7 @@ def material_report(
         headline=material_headline(found, untyped_share),
         finding=_finding(table, found, len(recordings)),
         figures={
-            "Types of glass": str(len(names)),
+            "Types of glass": str((counts.index >= 0).sum()),
             "Panes classified": f"{n_classified} of {len(table)}",
             "Peak rise anywhere": warmest.peak_rise,
             "Rise of the warmest type": wording.difference(
@@ -162,6 +163,8 @@ def _judge(probability: float) -> str:
 def _confidence(pane: Any) -> str:
     if pane.type < 0:
         return wording.number(np.nan)
+    if pane.confirmed or pane.type != pane.automatic_type:
+        return "Confirmed" if pane.type == pane.automatic_type else "Set by hand"
     if pane.may_be_type and _judge(pane.confidence) != DOUBTFUL:
         return f"May be the same glass as type {pane.may_be_type.replace(',', ' or')}"
     return f"{_judge(pane.confidence)}, {wording.chance(pane.confidence)}"
@@ -185,7 +188,7 @@ def _finding(table: pd.DataFrame, found: PaneClusterer, n_recordings: int) -> li
         )
     sentences.append(_thickness(found))
     caveats = _named_panes(table, n_recordings)
-    if n_small := len(table) - len(typed):
+    if n_small := (table["note"] == NOTES["too_small"]).sum():
         caveats.append(
             f"Too small to classify, beside the cames: {wording.count(n_small, 'pane')}."
         )

@@ -63,7 +63,8 @@ class Limits:
 
     def judge(self, result: Any) -> Verdict:
         """Return the verdict on an `Inspection` or a `ThicknessMap`."""
-        if result.recording.motion.status == "unsteady":
+        recording = result.recording  # a result that was opened again has none
+        if recording.motion.status == "unsteady" if recording else result.is_unsteady:
             return CANNOT_TELL, "The recording is too unsteady."
         if self.min_thickness:
             verdicts = [_judge_thickness(result, self.min_thickness)]

@@ -221,12 +221,12 @@ class Plan:
         log.info("Writing the report")
         title = {"title": self.title} if self.title and hasattr(result, "_report") else {}
         shutil.rmtree(folder, ignore_errors=True)  # a worker that crashed may have staged some
-        row, verdict = {"finding": result.headline, **summary.figures(result)}, None
+        row = {"finding": result.headline, **summary.figures(result)}
         if self.limits:
             verdict = self.limits.verdict(result)
             row["verdict"], row["reason"] = verdict.outcome, verdict.reason
         if isinstance(result, Result):
-            result._verdict, result._index = verdict, f"../{self.index}"
+            result._limits, result._index = self.limits, f"../{self.index}"
         page = result.save(folder, **title)
         row["remarks"] = " ".join(result.recording.faults) if hasattr(result, "recording") else ""
         picture = sketch(result.examined, result.found) if hasattr(result, "found") else ""

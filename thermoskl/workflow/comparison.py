@@ -150,6 +150,11 @@ def compare_inspections(
         raise ValueError(f"{earlier.name} and {later.name} have no examined area in common.")
     usual_error = np.nan_to_num(alignment.usual_error)
     found_after, change_map, table = find_changes(first, second, depths, usual_error)
+    # A new defect does not get the number of a finding that was dropped.
+    last = earlier.found.max()
+    n_skipped = max([last, *earlier.dropped.get("defect", [])]) - last
+    found_after[found_after > last] += n_skipped
+    table.loc[table["defect"] > last, "defect"] += n_skipped
     pixel_size = earlier.pixel_size or _pixel_size(later, matrix)
     areas = table.filter(like="area") * (1e3 * (pixel_size or np.nan)) ** 2
     given = dict(zip(("before", "after"), loader.given, strict=True))

@@ -3,13 +3,10 @@
 import logging
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
 from os import PathLike
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
 import thermoskl as tk  # which loads skops, a second's work, only for a saved model
@@ -18,10 +15,11 @@ from thermoskl.core.familiarity import UnfamiliarCurvesWarning
 from thermoskl.core.parameters import check_positive, require
 from thermoskl.core.reshaping import from_image
 from thermoskl.detection.analysis import Analysis
-from thermoskl.detection.defect_map import DefectMap, map_defects, with_sensitivity
+from thermoskl.detection.defect_map import map_defects, with_sensitivity
 from thermoskl.detection.detector import DefectDetector, DoubtfulRecordingWarning
+from thermoskl.detection.guiding.guidance import GuideImages
 from thermoskl.detection.guiding.guided import GuidedDetector
-from thermoskl.detection.measuring.spot_curves import SpotCurves, spot_curves
+from thermoskl.detection.measuring.spot_curves import spot_curves
 from thermoskl.detection.network.findings import THRESHOLD
 from thermoskl.detection.network.outputs import KINDS
 from thermoskl.io.options import takes_read_options
@@ -33,26 +31,20 @@ from thermoskl.plot.thermograms import quantity
 from thermoskl.preprocessing import MAX_FRAMES
 from thermoskl.preprocessing.decimation import Source, probe
 from thermoskl.preprocessing.prepare import (
-    PreparedRecording,
     collected_warnings,
     prepare_recording,
     read_marks,
 )
-from thermoskl.report.content import Report
-from thermoskl.report.defects import defect_report
-from thermoskl.report.marks import contradictions, marks_summary, with_marks
-from thermoskl.report.sensitivity import reach_of_needed, sensitivity_table
-from thermoskl.report.validation import validation_summary, with_validation
-from thermoskl.report.verdict import defect_headline
+from thermoskl.report.marks import contradictions
 from thermoskl.report.wording import zero_time
 from thermoskl.simulation.materials import Material, diffusivity_of
+from thermoskl.workflow.draft import with_edit_columns
+from thermoskl.workflow.inspection_result import Inspection
 from thermoskl.workflow.labels import check_labels
 from thermoskl.workflow.marks import credit_taps, read_taps
 from thermoskl.workflow.photo import Photo
 from thermoskl.workflow.provenance import trace
-from thermoskl.workflow.result import Result, write_csv
-from thermoskl.workflow.saved_inspection import FILE, SavedInspection, map_fields
-from thermoskl.workflow.summarising import summarise
+from thermoskl.workflow.tapping import PlacedGuide
 
 N_FOLDS = 3
 DETECTOR = (
@@ -75,115 +67,8 @@ UNTESTED = (
     "This map comes from a model that was trained on other data. It can do much worse on another "
     "object or under other heating, and nothing in this report tests it."
 )
-UNFAMILIAR = "This recording cannot be judged: its curves are unlike those the model learnt from."
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class Inspection(DefectMap, Result):
-    """The result of `inspect_recording`. In a notebook it shows its report.
-
-    Attributes
-    ----------
-    probability, score : ndarray of shape (height, width)
-        The probability of a defect, or None from a model that gives none, and a score that is
-        positive on defects. NaN where nothing was examined.
-    examined, surroundings : ndarray of bool, shape (height, width)
-        What was examined, and what was not because it is no part of the object.
-    found : ndarray of int, shape (height, width)
-        0 on sound material, else the defect's number.
-    defects, curves : DataFrame
-        As from `describe_defects`. ``defects`` also has ``time_from_onset``, which is ``time`` on
-        the report's clock, and with taps the number of ``marks`` that confirm each defect.
-    depth, depth_error : ndarray of shape (height, width)
-        The depth of a finding's top at each of its pixels, and one standard deviation, in metres.
-        NaN elsewhere, without `diffusivity`, and where the table gives no depth.
-    left_out : dict
-        With `kinds`, how many findings of each other kind there were.
-    seen_depth : ndarray of shape (height, width)
-        Down to what depth a gap four times as wide as deep is found nine times in ten, as measured
-        by planting gaps in this recording; 0 where none is. In metres, or without a `diffusivity`
-        in root seconds, which its root turns into metres. See :doc:`/sensitivity`.
-    detection_rates : DataFrame
-        The ``width`` of gaps in pixels, a ``rate`` of detection, and the depth at which they have
-        it, in ``root_seconds``; also ``width_mm``, ``depth_mm``, ``n_planted`` and ``n_found``.
-    doubt : Doubt or None
-        Why the recording cannot be judged, if it cannot.
-    photos : list
-        With `photo`, one entry. Its ``locate(points)`` carries the map's x and y into the
-        photograph, with an ``error`` in the map's pixels; ``matrix`` is the nearest homography.
-    recording : PreparedRecording
-    model : estimator
-        Fitted.
-    held_out : ProtocolResult or None
-        With labels, the scores on patches that the network was not shown.
-    marks : DataFrame or None
-        With `defective` or `sound`, what became of each mark, as in `GuidedDetector`.
-    is_unfamiliar : bool
-        Whether a trained model found the curves unlike those that it learnt from.
-    """
-
-    recording: PreparedRecording
-    surface: np.ndarray
-    model: Any
-    held_out: ProtocolResult | None
-    method: str
-    caveats: list[str]
-    marks: pd.DataFrame | None = None
-    is_unfamiliar: bool = False
-    spot_curves: list[SpotCurves] = field(default_factory=list)
-
-    @property
-    def headline(self) -> str:
-        """The finding in one sentence."""
-        heating = self.recording.check.excitation
-        finding = UNFAMILIAR if self.is_unfamiliar else defect_headline(self)
-        return finding if heating.is_single else f"{finding} The heating was {heating}."
-
-    @property
-    def detection_rates(self) -> pd.DataFrame:
-        """The sizes and depths of the gaps that would have been found."""
-        return sensitivity_table(self)
-
-    def __str__(self) -> str:
-        scores = [] if self.held_out is None else [validation_summary(self.held_out)]
-        if self.marks is not None:
-            scores = [marks_summary(self.marks), *self.caveats]
-        return "\n  ".join(
-            [
-                f"{self.recording.name}: {self.headline}",
-                *filter(None, [reach_of_needed(self), *scores]),
-            ]
-        )
-
-    def view(self) -> SavedInspection:
-        """Return what `stitch` and `compare_inspections` need, which is all but the recording."""
-        recording, unjudged = self.recording, self.doubt.value if self.doubt else ""
-        return SavedInspection(
-            **map_fields(self),
-            name=recording.name,
-            date=str(recording.metadata.get("start_time", "")),
-            surface=self.surface,
-            quantity=quantity(recording.check.unit, is_rise=True),
-            method=self.method,
-            remarks=[*self.caveats, *recording.faults],
-            unjudged="unlike those that the model learnt from" if self.is_unfamiliar else unjudged,
-        )
-
-    def _report(self) -> Report:
-        summary = summarise(self.recording, self.examined)
-        report = defect_report(summary, self, self.method, self.caveats)
-        report = replace(report, headline=self.headline, spot_curves=self.spot_curves)
-        report.files[FILE] = self.view().save
-        if self.marks is not None:
-            report.files["marks.csv"] = partial(write_csv, self.marks)
-            return with_marks(report, self.marks)
-        if self.held_out is None:
-            return report
-        report.files["model.skops"] = partial(tk.save_model, self.model)
-        report.files["scores.csv"] = partial(write_csv, self.held_out.scores.reset_index())
-        return with_validation(report, self.held_out)
 
 
 @takes_read_options
@@ -324,11 +209,22 @@ def inspect_recording(
     found.defects["time_from_onset"] = found.defects["time"] - zero_time(recording.check)
     spots = spot_curves(analysis, found.examined)
     found.curves = found.curves.assign(zero=zero_time(recording.check), is_flash=spots.is_flash)
+    found.defects = with_edit_columns(found.defects)
     if is_guided:
         marks = model.marks_.assign(recording=recording.name)
         caveats = [*contradictions(marks), *credit_taps(found, marks, taps)]
+    is_unfamiliar = any(isinstance(each, UnfamiliarCurvesWarning) for each in caught.values())
+    heating = recording.check.excitation
     return Inspection(
         **vars(found),
+        name=recording.name,
+        date=str(recording.metadata.get("start_time", "")),
+        quantity=quantity(recording.check.unit, is_rise=True),
+        heating="" if heating.is_single else str(heating),
+        remarks=[*caveats, *recording.faults],
+        unjudged="unlike those that the model learnt from" if is_unfamiliar else "",
+        guides=[PlacedGuide.cropped(GuideImages.of(analysis.cropped), analysis.box, surface.shape)],
+        is_unsteady=analysis.is_unsteady,
         recording=recording,
         surface=surface,
         photos=[picture.align(surface)] if picture else [],
@@ -338,7 +234,7 @@ def inspect_recording(
         marks=marks,
         method=method,
         caveats=caveats,
-        is_unfamiliar=any(isinstance(each, UnfamiliarCurvesWarning) for each in caught.values()),
+        is_unfamiliar=is_unfamiliar,
         provenance=trace("inspect_recording", arguments),
     )
 

@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 import pandas as pd
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 
+from thermoskl.detection.guiding.marks import SLACK
 from thermoskl.detection.measuring.defects import (
     COLUMNS,
     TYPES,
@@ -25,6 +27,8 @@ from thermoskl.placement.lens import Warp
 from thermoskl.placement.pictures import Picture
 from thermoskl.placement.plane import Footprint, blend
 from thermoskl.placement.ties import Tie
+from thermoskl.workflow.draft import AUTOMATIC, with_edit_columns
+from thermoskl.workflow.joined_curves import join_spot_curves
 from thermoskl.workflow.saved_inspection import SavedInspection
 
 FURTHEST = 5  # times a view's side: a point that is further out comes from a mistake
@@ -82,9 +86,14 @@ def join_views(
         if n not in kept or (view.unjudged and not views[0].doubt)
     ]
     name = f"{views[0].name} to {views[-1].name}" if len(views) > 1 else views[0].name
+    spots = join_spot_curves(views, warps)
     views, footprints = [views[n] for n in kept], [footprints[n] for n in kept]
+    warps = [warps[n] for n in kept]
     weights = [place.weights(view.examined) for place, view in zip(footprints, views, strict=True)]
     score = blend(footprints, [view.score for view in views], weights, shape).astype(float)
+    decided = _join_decisions(views, footprints, shape)
+    if decided is not None:  # a person's word on one view holds against the others
+        score = np.where((decided != 0) & np.isfinite(score), decided, score)
     examined, depths = np.isfinite(score), views[0].contrast_depths
     contrasts = [
         blend(footprints, [view.contrasts_at(depths[[n]])[0] for view in views], weights, shape)
@@ -128,7 +137,49 @@ def join_views(
         remarks=remarks,
         unjudged=views[0].unjudged,
         date=views[0].date,
+        marks=_join_marks(views, warps),
+        spot_curves=spots,
+        guides=[
+            guide._replace(warps=(*guide.warps, warp))
+            for view, warp in zip(views, warps, strict=True)
+            for guide in view.guides
+        ],
+        decided=decided,
     )
+
+
+def _join_decisions(
+    views: Sequence[SavedInspection], footprints: list[Footprint], shape: tuple[int, ...]
+) -> np.ndarray | None:
+    """Carry over what edits decided. Where they disagree, the finding stands."""
+    if all(view.decided is None for view in views):
+        return None
+    decided = np.zeros(shape, np.int8)
+    for view, place in zip(views, footprints, strict=True):
+        if view.decided is not None:
+            own, others = place.labels(view.decided), decided[place.box]
+            decided[place.box] = np.where((own != 0) & (others <= 0), own, others)
+    return decided
+
+
+def _join_marks(views: Sequence[SavedInspection], warps: Sequence[Warp]) -> pd.DataFrame | None:
+    """Return the views' marks in the map. One that several views were given counts once."""
+    tables: list[pd.DataFrame] = []
+    last = np.array(warps[0].target.shape[::-1]) - 1
+    for view, warp in zip(views, warps, strict=True):
+        if view.marks is not None and len(view.marks):
+            places = warp(view.marks[["col", "row"]].to_numpy(float)).round().clip(0, last)
+            table = view.marks.assign(recording=view.name)
+            table[["col", "row"]] = places.astype(int)
+            for earlier in tables:
+                gaps = cdist(table[["col", "row"]], earlier[["col", "row"]], "chebyshev")
+                is_alike = table[["label"]].to_numpy() == earlier["label"].to_numpy()
+                table = table[~((gaps <= SLACK) & is_alike).any(axis=1)]
+            tables.append(table)
+    if not tables:
+        return None
+    marks = pd.concat(tables, ignore_index=True)
+    return marks.assign(mark=marks.index + 1)
 
 
 def _join_sensitivity(
@@ -189,19 +240,27 @@ def _number_defects(
 ) -> tuple[np.ndarray, list[tuple[SavedInspection, int]]]:
     """Return the numbered defects, and for each the view that shows it best and its number."""
     regions = label_regions(flagged)
-    best: dict[int, tuple[float, SavedInspection, int]] = {}
+    best: dict[int, tuple[tuple[bool, float], SavedInspection, int]] = {}
     for view, place, weight in zip(views, footprints, weights, strict=True):
         own, whole = place.labels(view.found), regions[place.box]
         both = (own > 0) & (whole > 0)
         shares = pd.Series(weight[both]).groupby([whole[both], own[both]]).sum()
+        edited = _edited_numbers(view.defects)
         for (region, number), share in shares.items():
-            if share > best.get(region, [0])[0]:
-                best[region] = share, view, number
+            if share and (merit := (number in edited, share)) > best.get(region, [(False, 0)])[0]:
+                best[region] = merit, view, number
     areas = np.bincount(regions.ravel())
     kept = sorted(region for region in best if areas[region] >= MIN_AREA)
     numbers = np.zeros(len(areas), regions.dtype)
     numbers[kept] = np.arange(len(kept)) + 1
     return numbers[regions], [best[region][1:] for region in kept]
+
+
+def _edited_numbers(defects: pd.DataFrame) -> set[int]:
+    """Return the numbers of the findings that a person has changed or written on."""
+    is_edited = defects["confirmed"] | (defects["kind"] != defects["automatic_kind"])
+    is_edited |= (defects["outline"] != AUTOMATIC) | (defects["name"] + defects["note"] != "")
+    return set(defects["defect"][is_edited].tolist())
 
 
 def _tables(
@@ -221,4 +280,7 @@ def _tables(
         }
         rows.append(measures | identity | place | chances)
         curves.append(view.curves[view.curves["defect"] == own].assign(**identity))
-    return pd.DataFrame(rows, columns=None if rows else COLUMNS).astype(TYPES), join_curves(curves)
+    table = pd.DataFrame(rows, columns=None if rows else COLUMNS).astype(TYPES)
+    if "marks" in table:  # only some of the views may have had any
+        table["marks"] = table["marks"].fillna(0).astype(int)
+    return table if rows else with_edit_columns(table), join_curves(curves)

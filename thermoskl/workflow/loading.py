@@ -13,9 +13,12 @@ from thermoskl.detection.measuring.defects import check_pixel_size
 from thermoskl.io.atomic import file_checksum, written_files
 from thermoskl.preprocessing.decimation import source_name
 from thermoskl.report.content import Provenance
-from thermoskl.workflow.inspection import Inspection, inspect_recording
+from thermoskl.workflow.inspection import inspect_recording
+from thermoskl.workflow.inspection_result import Inspection
+from thermoskl.workflow.journal import EDITS, FILE
 from thermoskl.workflow.provenance import trace
-from thermoskl.workflow.saved_inspection import FILE, SavedInspection
+from thermoskl.workflow.reopening import load_inspection
+from thermoskl.workflow.saved_inspection import SavedInspection
 
 FOR_ANY = {"pixel_size", "random_state", "max_frames"}  # the options that suit a finished result
 
@@ -56,9 +59,10 @@ class ViewLoader:
         provenance.checksums = self._checksums | provenance.checksums
         provenance.inputs += self._inputs
         for folder in self._saved:
-            provenance.checksums[provenance.names[folder]] = file_checksum(
-                folder.expanduser() / FILE
-            )
+            name, place = provenance.names[folder], folder.expanduser()
+            provenance.checksums[name] = file_checksum(place / FILE)
+            if (place / EDITS).is_file():
+                provenance.checksums[f"{name}/{EDITS}"] = file_checksum(place / EDITS)
         return provenance
 
     def _view(self, item: Any) -> SavedInspection:
@@ -68,7 +72,9 @@ class ViewLoader:
             self._checksums |= item.provenance.checksums
             self._inputs += item.provenance.inputs
         elif folder and (folder / FILE).is_file():
-            view = replace(SavedInspection.load(folder / FILE), name=source_name(folder))
+            if not isinstance(saved := load_inspection(folder), Inspection):
+                raise ValueError(f"{folder} holds the types of a window's glass, and no defects.")
+            view = replace(saved.view(), name=source_name(folder))
             self._saved.append(Path(item))
             self._inputs += [folder / name for name in {FILE, *written_files(folder)}]
         elif folder and (folder / "defects.csv").is_file():

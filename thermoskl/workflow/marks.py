@@ -1,6 +1,7 @@
 """Reading a user's taps and scribbles, and mapping a recording with their help."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -39,6 +40,27 @@ def read_taps(defective: Any, sound: Any, shape: tuple[int, int]) -> np.ndarray:
         message = "$defective and $sound mark nothing. Paint the dots white on black."
         raise ParameterError(message, defective=..., sound=...)
     return np.select([is_hollow, is_sound], [DEFECTIVE, SOUND], UNKNOWN)
+
+
+def tap_table(
+    defective: Any, sound: Any, shape: tuple[int, int], earlier: pd.DataFrame | None, last: int
+) -> pd.DataFrame:
+    """Return points as a table of marks, numbered on from the ``earlier`` ones and the ``last``."""
+    rows = [
+        (row, col, label)
+        for points, name, label in ((defective, "defective", DEFECTIVE), (sound, "sound", SOUND))
+        for row, col in ([] if points is None else _pixels(points, shape, name))
+    ]
+    if not rows:
+        raise ParameterError("Give $defective or $sound as rows of x, y.", defective=..., sound=...)
+    taken = set() if earlier is None else set(zip(earlier["row"], earlier["col"], strict=True))
+    for row, col, _ in rows:
+        if (row, col) in taken:
+            raise ValueError(f"There is a mark at x = {col}, y = {row} already.")
+        taken.add((row, col))
+    first = max([last, *([] if earlier is None else earlier["mark"])]) + 1
+    table = pd.DataFrame(rows, columns=["row", "col", "label"])
+    return table.assign(mark=table.index + first, verdict="", held_out=False)
 
 
 def credit_taps(found: DefectMap, marks: pd.DataFrame, taps: np.ndarray) -> list[str]:
@@ -84,8 +106,15 @@ def _read_picture(path: Any, shape: tuple[int, int], name: str) -> np.ndarray:
 
 def _read_points(points: Any, shape: tuple[int, int], name: str) -> np.ndarray:
     image = np.zeros(shape, bool)
+    for pixel in _pixels(points, shape, name):
+        image[pixel] = True
+    return image
+
+
+def _pixels(points: Any, shape: tuple[int, int], name: str) -> Iterator[tuple[int, int]]:
+    """Yield the row and the column of each point."""
     if not isinstance(points, str | PathLike) and len(points) == 0:
-        return image
+        return
     rows = points if isinstance(points, str | PathLike | pd.DataFrame) else np.atleast_2d(points)
     for x, y in read_positions(rows, name, ["x", "y"]).to_numpy(float):
         if not (-0.5 <= x < shape[1] and -0.5 <= y < shape[0]):
@@ -94,5 +123,4 @@ def _read_points(points: Any, shape: tuple[int, int], name: str) -> np.ndarray:
                 f"{shape[0]} pixels. Count pixels from its top left corner, x across and y down.",
                 **{name: ...},
             )
-        image[min(round(y), shape[0] - 1), min(round(x), shape[1] - 1)] = True
-    return image
+        yield min(round(y), shape[0] - 1), min(round(x), shape[1] - 1)

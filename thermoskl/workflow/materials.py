@@ -3,26 +3,27 @@
 import logging
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
-from sklearn.pipeline import Pipeline
 
+from thermoskl._streaming.blocks import project
 from thermoskl.core.concat import align_recordings
 from thermoskl.core.errors import ParameterError
 from thermoskl.core.recording import Recording
 from thermoskl.core.reshaping import to_image
 from thermoskl.core.table import as_table
+from thermoskl.detection.measuring.spot_curves import MAX_CELLS, SpotCurves, bin_known, cell_side
+from thermoskl.detection.physics.time_bins import N_BINS
 from thermoskl.glass.clusterer import PaneClusterer
 from thermoskl.glass.outlines import depth_in_pane, inradii, wider_than_cames
 from thermoskl.glass.panes import describe_panes
 from thermoskl.glass.pipeline import make_material_map
 from thermoskl.io.options import takes_read_options
 from thermoskl.io.reading import probe_recording, read_recording
+from thermoskl.plot.thermograms import quantity
 from thermoskl.preprocessing import MAX_FRAMES
 from thermoskl.preprocessing.decimation import Source
 from thermoskl.preprocessing.prepare import (
@@ -31,75 +32,11 @@ from thermoskl.preprocessing.prepare import (
     read_marks,
     source_name,
 )
-from thermoskl.report.content import Report
-from thermoskl.report.materials import material_headline, material_report
-from thermoskl.report.photo import AlignedPhoto
+from thermoskl.workflow.material_result import KEPT, MaterialMap, align_by_panes, with_edit_columns
 from thermoskl.workflow.photo import Photo
 from thermoskl.workflow.provenance import trace
-from thermoskl.workflow.result import Result
-from thermoskl.workflow.summarising import summarise
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class MaterialMap(Result):
-    """The result of `map_materials`. In a notebook it shows its report.
-
-    Attributes
-    ----------
-    types : ndarray of shape (height, width), or a dict of them by name for several recordings
-        The type of glass from 0; -1 on cames, stone and glass without a type; NaN where masked.
-    untyped : ndarray of bool, or a dict of them
-        The glass without a type: panes that are too small, and areas that could not be outlined.
-    panes : DataFrame
-        As from `describe_panes`.
-    recordings : list of PreparedRecording
-    model : Pipeline
-        The fitted `make_material_map`.
-    left_out : list of str
-        The recordings that could not be used.
-    """
-
-    types: Any
-    untyped: Any
-    panes: pd.DataFrame
-    recordings: list[PreparedRecording]
-    model: Pipeline
-    left_out: list[str]
-    pixel_size: float | None
-
-    @property
-    def headline(self) -> str:
-        """The finding in one sentence."""
-        if any(part.motion.status == "unsteady" for part in self.recordings):
-            return "The recording is too unsteady to trust this map. Record again from a tripod."
-        return material_headline(self.model["paneclusterer"], self.untyped_share)
-
-    @property
-    def untyped_share(self) -> float:
-        """The share of the glass in view that has no type."""
-        typed = sum(np.sum(image >= 0) for image in _each(self.types))
-        untyped = sum(image.sum() for image in _each(self.untyped))
-        return float(untyped / max(typed + untyped, 1))
-
-    def __str__(self) -> str:
-        return f"{', '.join(part.name for part in self.recordings)}: {self.headline}"
-
-    def _report(self) -> Report:
-        found, images = self.model["paneclusterer"], (_each(self.types), _each(self.untyped))
-        n_parts = len(self.recordings)
-        summaries = [
-            summarise(part, np.isfinite(types), n_parts)
-            for part, types in zip(self.recordings, images[0], strict=True)
-        ]
-        curves = list(map(_pane_curves, self.recordings, found.panes_.values()))
-        report = material_report(
-            summaries, curves, *images, self.untyped_share, self.panes, found, self.pixel_size
-        )
-        if names := ", ".join(self.left_out):
-            report.finding.append(f"Left out, since they could not be used: {names}.")
-        return replace(report, headline=self.headline)
 
 
 @takes_read_options
@@ -206,18 +143,19 @@ def map_materials(
     return MaterialMap(
         types=types if others else types[first.name],
         untyped=untyped if others else untyped[first.name],
-        panes=table if others else table.assign(recording=first.name),
+        panes=with_edit_columns(table if others else table.assign(recording=first.name)),
         recordings=[first, *others],
         model=model,
+        quantity=quantity(first.check.unit, is_rise=True),
+        spot_curves=list(map(_spot_curves, parts.values(), types.values())),
+        _names=list(parts),
+        _sorting={name: getattr(found, name) for name in KEPT},
+        _curves=list(map(_pane_curves, parts.values(), found.panes_.values())),
         left_out=left_out,
         pixel_size=pixel_size,
-        photos=[_align(picture, *images) for picture, *images in views if picture],
+        photos=[align_by_panes(picture, *images) for picture, *images in views if picture],
         provenance=trace("map_materials", arguments),
     )
-
-
-def _each(images: Any) -> list[np.ndarray]:
-    return list(images.values()) if isinstance(images, dict) else [images]
 
 
 def _pane_curves(recording: PreparedRecording, panes: np.ndarray) -> pd.DataFrame:
@@ -226,6 +164,20 @@ def _pane_curves(recording: PreparedRecording, panes: np.ndarray) -> pd.DataFram
     is_middle = depth > np.r_[0, inradii(panes, depth)][panes] / 2
     times, curves = recording.rise.means(np.where(is_middle, panes, -1))
     return pd.DataFrame(curves, times)
+
+
+def _spot_curves(recording: PreparedRecording, types: np.ndarray) -> SpotCurves:
+    """Keep the rise in a few time bins, and its excess over the mean of the glass."""
+    rise, table = recording.rise, as_table(recording.rise.heated)
+    groups = np.array_split(np.eye(len(table.times)), min(N_BINS, len(table.times)))
+    weights = np.transpose([frames.mean(axis=0) for frames in groups])
+    curves = project(table.values, weights) - np.c_[0 if rise.baseline is None else rise.baseline]
+    cube = np.full((len(groups), *types.shape), np.nan, np.float32)
+    cube[:, table.positions.row, table.positions.col] = curves.T
+    glass = np.nanmean(cube[:, types >= min(np.nanmax(types), 0)], axis=1)
+    cells = bin_known(cube, step := cell_side(types.shape, MAX_CELLS))
+    clock: Any = {"times": table.times @ weights, "basis": np.eye(len(groups)), "is_flash": False}
+    return SpotCurves.of(cells, cells - glass[:, None, None], step=step, **clock)
 
 
 def _untyped(types: np.ndarray, panes: np.ndarray, glazing: np.ndarray) -> np.ndarray:
@@ -250,16 +202,6 @@ def _open_photos(photo: Any, points: Any, n_sources: int) -> list[Photo | None]:
         _one_each("photo_points", points, n_sources),
     )
     return list(map(Photo.open, photos, points))
-
-
-def _align(photo: Photo, panes: np.ndarray, types: np.ndarray) -> AlignedPhoto:
-    """Align by the panes' outlines, which are sharper than any frame.
-
-    The window's own edge may be found a little off. Between two panes, such errors cancel.
-    """
-    reach = 2 * (min(panes.shape) // 25) + 1
-    is_inner = ndimage.minimum_filter(ndimage.maximum_filter(panes > 0, reach), 2 * reach - 1)
-    return photo.align(np.where(np.isfinite(types), 0.3 + (panes > 0), np.nan), is_inner)
 
 
 def _require_cold_level(part: PreparedRecording, cold: Source | None) -> None:

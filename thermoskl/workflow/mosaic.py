@@ -3,8 +3,6 @@
 import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,85 +14,20 @@ from thermoskl.core.errors import ParameterError
 from thermoskl.core.recording import Recording
 from thermoskl.io.points import read_positions
 from thermoskl.placement.layout import PlacementError
-from thermoskl.placement.lens import Lens, Warp, outline
+from thermoskl.placement.lens import Lens
 from thermoskl.placement.plane import frame_views
 from thermoskl.placement.ties import Tie, given_tie, offset_tie
-from thermoskl.report.content import Report
-from thermoskl.report.mosaic import describe_views, mosaic_report
-from thermoskl.report.sensitivity import reach_of_needed
-from thermoskl.report.verdict import defect_headline
-from thermoskl.workflow.inspection import Inspection
+from thermoskl.workflow.inspection_result import Inspection
 from thermoskl.workflow.joining import find_poses, join_views
 from thermoskl.workflow.loading import ViewLoader
+from thermoskl.workflow.mosaic_result import Mosaic
 from thermoskl.workflow.mosaic_taps import follow_taps, split_taps
 from thermoskl.workflow.photo import Photo
-from thermoskl.workflow.result import write_csv
-from thermoskl.workflow.saved_inspection import FILE, SavedInspection, map_fields
 
 POINT_COLUMNS = ["view", "x", "y", "other_view", "other_x", "other_y"]
 MOST_EMPTY = 50  # times the views' pixels: a larger map comes from a mistake in the offsets
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class Mosaic(Inspection):
-    """The result of `stitch`: an `Inspection` whose ``recording`` and ``model`` are None.
-
-    In ``defects``, ``recording`` names the view that shows the defect best. Its contrast, depth,
-    confidence and curves come from that view, and its place and size from the whole map.
-
-    Attributes
-    ----------
-    views : DataFrame
-        A row for each view: its name as ``recording``, its centre in the map as ``row`` and
-        ``col``, its ``turn`` in degrees anticlockwise, its ``error`` in pixels where that is
-        greatest, and any ``remarks`` on it. The error is NaN if nothing checks the view's place.
-    barrel : float
-        The lens's distortion: the share by which it draws a view's corners in. It is 0 if the
-        overlaps show none, and negative for pincushion distortion.
-    poses : ndarray of shape (n_views, 3, 3)
-        From each view's (x, y, 1) to the map's, once that distortion is undone.
-    warps : list of callables
-        For each view, a function from (n_points, 2) of its x and y to the map's, lens included.
-    """
-
-    views: pd.DataFrame
-    warps: list[Warp]
-    misfits: dict[tuple[int, int], float]
-    joined: SavedInspection
-
-    @property
-    def barrel(self) -> float:
-        return self.warps[0].source.barrel
-
-    @property
-    def poses(self) -> np.ndarray:
-        return np.array([warp.matrix for warp in self.warps])
-
-    @property
-    def headline(self) -> str:
-        """The finding in one sentence."""
-        return " ".join([defect_headline(self), *self.caveats])
-
-    def __str__(self) -> str:
-        return "\n  ".join(
-            filter(None, [f"{self.joined.name}: {self.headline}", reach_of_needed(self)])
-        )
-
-    def view(self) -> SavedInspection:
-        return self.joined
-
-    def _report(self) -> Report:
-        view, surface = self.joined, self.surface
-        frames = np.array([warp(outline(warp.source.shape)) for warp in self.warps])
-        text = describe_views(self.views["error"], self.misfits, self.barrel, self.pixel_size)
-        report = mosaic_report(
-            view, view.name, surface, view.quantity, view.method, self.views, frames, text
-        )
-        report.files[FILE] = view.save
-        report.files["views.csv"] = partial(write_csv, self.views)
-        return replace(report, headline=self.headline)
 
 
 def stitch(
@@ -178,17 +111,11 @@ def stitch(
         "remarks": [" ".join(view.remarks) for view in views],
     }
     return Mosaic(
-        **map_fields(joined),
-        surface=joined.surface,
-        recording=None,  # type: ignore[arg-type]
-        model=None,
-        held_out=None,
-        method=joined.method,
+        **vars(joined),
         caveats=joined.remarks,
         views=pd.DataFrame(table),
         warps=warps,
         misfits=layout.misfits,
-        joined=joined,
         photos=[picture.align(joined.surface)] if picture else [],
         provenance=loader.trace("stitch", arguments | {"inspections": loader.given}),
     )

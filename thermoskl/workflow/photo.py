@@ -1,5 +1,7 @@
 """Reading a photograph, and aligning a result with it."""
 
+import base64
+import io
 import logging
 from dataclasses import dataclass
 from os import PathLike
@@ -8,11 +10,14 @@ from typing import Any, Self
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from thermoskl.core.errors import ParameterError, in_context
 from thermoskl.io.photographs import Photograph, as_rgb, read_photograph
 from thermoskl.io.points import read_positions
+from thermoskl.placement.alignment import Alignment
 from thermoskl.placement.geometry import move, resizing
+from thermoskl.placement.lens import Lens, Warp
 from thermoskl.placement.photograph import find_in_photo, refit
 from thermoskl.placement.picked import fit_to_points
 from thermoskl.placement.pictures import Picture
@@ -92,3 +97,36 @@ class Photo:
             alignment = refit(Picture(np.where(exact, surface, np.nan)), picture, alignment)
         warp = alignment.warp.resized(surface.shape, self.shape)
         return AlignedPhoto(self.name, self.pixels, alignment._replace(warp=warp))
+
+
+def photo_to_json(photo: AlignedPhoto, earlier: AlignedPhoto | None) -> dict[str, Any]:
+    """Return an aligned photograph as plain values, with its pixels unless they are as earlier."""
+    warp, errors, is_from_points = photo.alignment
+    values = {
+        "name": photo.name,
+        "source": [list(map(int, warp.source.shape)), float(warp.source.barrel)],
+        "matrix": warp.matrix.tolist(),
+        "target": [list(map(int, warp.target.shape)), float(warp.target.barrel)],
+        "errors": np.where(np.isnan(errors), None, errors.round(3)).tolist(),  # type: ignore[call-overload]
+        "is_from_points": bool(is_from_points),
+    }
+    if earlier is None or not np.array_equal(earlier.pixels, photo.pixels):
+        Image.fromarray(photo.pixels).save(file := io.BytesIO(), "jpeg", quality=92)
+        values["jpeg"] = base64.b64encode(file.getvalue()).decode()
+    return values
+
+
+def photo_from_json(values: dict[str, Any], earlier: Any) -> AlignedPhoto:
+    """Undo `photo_to_json`."""
+    source, target = (Lens(tuple(values[end][0]), values[end][1]) for end in ("source", "target"))
+    warp, errors = (
+        Warp(source, np.array(values["matrix"]), target),
+        np.array(values["errors"], float),
+    )
+    if "jpeg" in values:
+        pixels = np.asarray(
+            Image.open(io.BytesIO(base64.b64decode(values["jpeg"])), formats=["jpeg"])
+        )
+    else:
+        pixels = earlier.pixels
+    return AlignedPhoto(values["name"], pixels, Alignment(warp, errors, values["is_from_points"]))

@@ -7,16 +7,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from thermoskl.io.atomic import write_files
 from thermoskl.io.maps import write_map
-from thermoskl.report.content import BLIND, Provenance, Report, Verdict, Writers, part_suffix
+from thermoskl.report.content import BLIND, Provenance, Report, Writers, part_suffix
 from thermoskl.report.page import render_page
-from thermoskl.report.photo import AlignedPhoto
 from thermoskl.report.pictures import png_bytes
+from thermoskl.workflow.acceptance import Limits
+from thermoskl.workflow.edits import check_texts
 
 PAGE = "report.html"
 
@@ -26,9 +28,10 @@ class Result:
     """A job's result, with what is needed to repeat it."""
 
     provenance: Provenance
-    photos: list[AlignedPhoto] = field(default_factory=list)  # one for each map, or none
-    # A batch sets these: the part's verdict, and the address of the page that lists it.
-    _verdict: Verdict | None = None
+    photos: list[Any] = field(default_factory=list)  # an AlignedPhoto or None for each map
+    details: dict[str, str] = field(default_factory=dict)
+    # A batch sets these: the part's limits, and the address of the page that lists it.
+    _limits: Limits | None = None
     _index: str = ""
 
     @property
@@ -38,6 +41,27 @@ class Result:
 
     def _report(self) -> Report:
         raise NotImplementedError
+
+    def set_details(
+        self,
+        *,
+        object: str | None = None,
+        place: str | None = None,
+        author: str | None = None,
+        date: str | None = None,
+        summary: str | None = None,
+    ) -> Self:
+        """Return the result with your own words, with which its report starts.
+
+        Those that are not given stay as they were, and an empty string removes one.
+        """
+        words = {"object": object, "place": place, "author": author, "date": date}
+        return self._with_details(check_texts(**words, summary=summary))
+
+    def _with_details(self, details: dict[str, str]) -> Self:
+        return replace(
+            self, details={k: text for k, text in (self.details | details).items() if text}
+        )
 
     def save(
         self, folder: str | os.PathLike[str], *, title: str | None = None, overwrite: bool = False
@@ -53,9 +77,10 @@ class Result:
         return folder / PAGE
 
     def _render(self, title: str | None = None) -> tuple[str, Writers]:
-        report = replace(self._report(), verdict=self._verdict, index=self._index)
-        if self._verdict and self._verdict.blind is not None:
-            report.panels[0].gaps[BLIND] = self._verdict.blind
+        verdict = self._limits.verdict(self) if self._limits else None
+        report = replace(self._report(), verdict=verdict, index=self._index, details=self.details)
+        if verdict and verdict.blind is not None:
+            report.panels[0].gaps[BLIND] = verdict.blind
         files: Writers = {f"{report.subject}.csv": partial(write_csv, report.table), **report.files}
         panels, finding = list(report.panels), list(report.finding)
         for index, panel in enumerate(report.panels):
@@ -66,7 +91,7 @@ class Result:
                 files[f"{stem}.tif"] = partial(write_map, image.values, report.pixel_size)
                 files[f"{stem}.png"] = partial(_write_png, image.colors)
             files[f"surface{suffix}.png"] = partial(_write_png, panel.background.colors)
-            for photo in self.photos[index : index + 1]:
+            for photo in filter(None, self.photos[index : index + 1]):
                 files[f"map-on-photo{suffix}.jpg"] = partial(photo.save_under, panel)
                 background = photo.background(np.isfinite(panel.map.values))
                 panels[index] = replace(panel, background=background)

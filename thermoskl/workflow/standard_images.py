@@ -8,6 +8,7 @@ import pandas as pd
 
 from thermoskl.core._layout import time_labels
 from thermoskl.core.errors import ParameterError
+from thermoskl.core.recording import Recording
 from thermoskl.core.reshaping import to_image
 from thermoskl.core.table import Table, as_table
 from thermoskl.features.dac import DAC
@@ -144,11 +145,23 @@ def standard_images(recording: PreparedRecording) -> tuple[list[StandardImage], 
     return maps, reasons
 
 
-def _pct_maps(recipe: Recipe) -> list[StandardImage]:
+def binned_images(cube: np.ndarray, times: np.ndarray) -> tuple[list[StandardImage], list[str]]:
+    """Return the principal components of a few binned images, which may be NaN in places."""
+    is_known = np.isfinite(cube[0])
+    X = Recording(np.nan_to_num(cube), times=times).to_pixels(mask=is_known)
+    scores = PCT(min(3, *X.shape)).fit_transform(X)
+    return _components(scores), []
+
+
+def _components(scores: pd.DataFrame) -> list[StandardImage]:
     return [
-        _map(f"pct-{number}", f"PCT, component {number}", "score", scores)
-        for number, (_, scores) in enumerate(recipe.pct()["pct"].items(), 1)
+        _map(f"pct-{number}", f"PCT, component {number}", "score", column)
+        for number, (_, column) in enumerate(scores.items(), 1)
     ]
+
+
+def _pct_maps(recipe: Recipe) -> list[StandardImage]:
+    return _components(recipe.pct()["pct"])
 
 
 def _lock_in_maps(recipe: Recipe) -> list[StandardImage]:

@@ -1,18 +1,22 @@
 """From a recording to what its report shows of it."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from thermoskl.core.reshaping import to_image
+from thermoskl.detection.measuring.spot_curves import SpotCurves
 from thermoskl.detection.physics.residuals import masked_areas
 from thermoskl.plot.colors import robust_limits
 from thermoskl.plot.thermograms import Thermograms, quantity
 from thermoskl.preprocessing.prepare import PreparedRecording
 from thermoskl.report import wording
 from thermoskl.report.content import MASKED, UNSEEN
-from thermoskl.report.recording import RecordingSummary, encode_frame
-from thermoskl.workflow.standard_images import standard_images
+from thermoskl.report.recording import RecordingSummary, StandardImage, encode_frame
+from thermoskl.workflow.standard_images import binned_images, standard_images
 
-N_FRAMES = 40
+N_FRAMES, N_JOINED = 40, 8  # of a recording, and of a mosaic
 
 
 def summarise(
@@ -66,4 +70,46 @@ def summarise(
         has_rise=recording.has_rise,
         is_periodic=check.excitation.is_periodic,
         is_single=check.excitation.is_single,
+    )
+
+
+def summarise_joined(
+    spots: SpotCurves, name: str, quantity: str, shape: tuple[int, ...]
+) -> RecordingSummary:
+    """Make a mosaic's frames and standard images from its joined curves."""
+    cube, is_known = spots.curves(spots.measured), np.isfinite(spots.measured[0])
+    typical = np.median(cube[:, is_known][:, :: is_known.sum() // 2000 + 1], axis=1)
+    picks = np.linspace(0, len(cube) - 1, N_JOINED - 1).round().astype(int)
+    indices = np.unique(np.r_[picks, typical.argmax()])
+    limits = [robust_limits(cube[index]) for index in indices]
+
+    def enlarged(image: np.ndarray) -> np.ndarray:
+        return image.repeat(spots.step, 0).repeat(spots.step, 1)[: shape[0], : shape[1]]
+
+    standard, reasons = binned_images(cube, spots.times)
+    return RecordingSummary(
+        name=name,
+        hottest=enlarged(cube[typical.argmax()]),
+        times=spots.times[indices],
+        codes=np.array(list(map(encode_frame, cube[indices], limits))),
+        limits=limits,
+        start=int(np.searchsorted(indices, typical.argmax())),
+        label=quantity,
+        quantity=quantity,
+        typical_times=spots.times,
+        typical_curve=typical,
+        standard=[image._replace(values=enlarged(image.values)) for image in standard],
+        reasons=reasons,
+        is_joined=True,
+    )
+
+
+def without_frames(
+    name: str, hottest: np.ndarray, quantity: str, standard: Sequence[StandardImage] = ()
+) -> RecordingSummary:
+    """Return the summary of a recording of which only some images are left."""
+    none: Any = dict.fromkeys(["times", "codes", "typical_times", "typical_curve"], np.empty(0))
+    words: Any = {"name": name, "label": quantity, "quantity": quantity, "reasons": []}
+    return RecordingSummary(
+        hottest=hottest, limits=[], start=0, standard=[*standard], **none, **words
     )

@@ -7,7 +7,7 @@ from scipy import ndimage
 from sklearn.metrics import jaccard_score
 
 import thermoskl as tk
-from thermoskl.detection.guiding.guidance import Guide
+from thermoskl.detection.guiding.guidance import Guide, GuideImages
 from thermoskl.detection.guiding.marks import Marks
 
 
@@ -42,7 +42,8 @@ def make_wall(shape=(72, 90), **options):
 
 def guided(cropped, taps, **changes):
     """The map, where the network's logits may be changed to stage one of its mistakes."""
-    return Guide(replace(cropped, **changes), 5.5).logits(Marks.of(taps)) > 0
+    staged = replace(cropped, **changes)
+    return Guide(GuideImages.of(staged), staged.weighed(5.5)).logits(Marks.of(taps)) > 0
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,15 @@
 """Correcting the detector's map by a few marks, as far as the recording bears them out."""
 
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import ndimage
 
 from thermoskl.detection.guiding.marks import DEFECTIVE, SLACK, SOUND, Marks, cores
 from thermoskl.detection.image_analysis import ImageAnalysis
+from thermoskl.detection.network.array_layers import unbin_pixels
 from thermoskl.detection.network.findings import MIN_AREA, label_regions
 from thermoskl.detection.physics.diffusion import diffusion_blur, robust_std, sparse
 
@@ -20,15 +23,51 @@ NO_STEP = 2.2  # standard deviations; splitting pure noise in two gives a slight
 LEAST_PROOF = 2.7  # of (step - NO_STEP) x share of the object x marks explained, to redraw a map
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class GuideImages:
+    """What a `Guide` reads of an analysis. A result keeps it, so that taps can follow later.
+
+    ``defect`` is the network's logit. ``contrasts`` have each depth's echo, and ``plain`` the same
+    with only the pigments removed, and no fit to what most pixels show. Those and their
+    ``weights`` are in pixels that are ``binning`` times as large.
+    """
+
+    defect: np.ndarray
+    is_object: np.ndarray
+    contrasts: np.ndarray
+    plain: np.ndarray
+    weights: np.ndarray
+    binning: int
+
+    @classmethod
+    def of(cls, cropped: ImageAnalysis) -> Self:
+        model, matched = cropped.model, cropped.model.filters.match()
+        lateral = np.tensordot(matched @ cropped.residuals.lateral, model.blurs, 1)
+        plain = np.tensordot(matched, model.images, 1) / model.strength - lateral
+        # Dark paint is trusted less.
+        weights = np.minimum(model.strength, 1) ** 2 * cropped.coarse(cropped.is_object) + 1e-3
+        defect, *coarse = (
+            image.clip(-1e4, 1e4).astype(np.float16)
+            for image in (cropped.defect, cropped.residuals.contrasts, plain, weights)
+        )
+        return cls(defect, cropped.is_object, coarse[0], coarse[1], coarse[2], cropped.binning)
+
+    def averaged(self, contrasts: np.ndarray, width: float) -> np.ndarray:
+        """Blur within the object; return images at the full size."""
+        weights, (height, breadth) = self.weights.astype(np.float32), self.defect.shape
+        means = diffusion_blur(contrasts * weights, width) / diffusion_blur(weights, width)
+        return unbin_pixels(means.astype(np.float32), self.binning)[:, :height, :breadth]
+
+
 class Guide:
-    """Corrects one recording's map for any set of marks on it.
+    """Corrects one recording's ``unguided`` logits for any set of marks on it.
 
     A map that agrees with the marks stays as it is. No single mark can remove a sure finding, or
     add one where the recording shows nothing.
     """
 
-    def __init__(self, cropped: ImageAnalysis, threshold: float) -> None:
-        self.cropped, self.unguided = cropped, cropped.weighed(threshold)
+    def __init__(self, images: GuideImages, unguided: np.ndarray) -> None:
+        self.images, self.unguided = images, unguided
 
     def logits(self, marks: Marks) -> np.ndarray:
         """Return the logits of a defect, given the marks."""
@@ -43,7 +82,7 @@ class Guide:
 
         Where much is loose, the detector can take that for the sound material.
         """
-        is_object, kinds = self.cropped.is_object, marks.is_defective
+        is_object, kinds = self.images.is_object, marks.is_defective
         # In a wide detachment a mark often gets a faint outline by chance, which half explains it.
         n_astray = (np.sum(~marks.fit(found)) + np.sum(~marks.fit(self.unguided > 0))) / 2
         if not n_astray or kinds.all() or not kinds.any():
@@ -63,7 +102,7 @@ class Guide:
         self, is_loose: np.ndarray, clarity: float, marks: Marks, n_astray: float
     ) -> bool:
         """Tell whether one side of a step explains enough marks to replace the map."""
-        is_object, found = self.cropped.is_object, self.unguided > 0
+        is_object, found = self.images.is_object, self.unguided > 0
         share, seen = is_loose[is_object].mean(), (found & is_loose)[is_object].mean()
         if share < WIDE or seen > 0.9 * share:
             return False
@@ -76,7 +115,7 @@ class Guide:
 
     def _without_specks(self, logits: np.ndarray, marks: Marks) -> np.ndarray:
         """Remove what a wall's unevenness leaves on either side, unless a mark vouches for it."""
-        is_object = self.cropped.is_object
+        is_object = self.images.is_object
         logits = np.where(is_object, logits.clip(-2 * VOTE, 2 * VOTE), self.unguided)
         for side, label in (1, DEFECTIVE), (-1, SOUND):
             regions = label_regions((side * logits > 0) & is_object)
@@ -109,7 +148,7 @@ class Guide:
 
     def _trimmed(self, logits: np.ndarray, area: np.ndarray, marks: Marks) -> np.ndarray:
         """Return a finding's logits, less its weaker part if only sound marks lie there."""
-        evidence, is_inside = self.cropped.defect, area[marks.pixels]
+        evidence, is_inside = self.images.defect, area[marks.pixels]
         levels, kinds = (
             evidence[marks.pixels][is_inside],
             marks.is_defective[marks.owners][is_inside],
@@ -136,7 +175,7 @@ class Guide:
 
     def _outline(self, pixels: tuple[np.ndarray, ...]) -> np.ndarray | None:
         """Return logits for the spot that holds some pixels, down to half of its contrast."""
-        cropped = self.cropped
+        is_object, defect = self.images.is_object, self.images.defect
         # A scribble may run past its defect, so its strongest quartile is used, warm or cool.
         warm, cool = np.quantile(self._signals[:, pixels[0], pixels[1]], [0.75, 0.25], axis=1)
         signals = np.array([warm, -cool])
@@ -146,28 +185,28 @@ class Guide:
         image = self._signals[index] * (-1 if is_cool else 1)
         # The peak is updated, so a mark on the flank of a stronger finding gets no outline.
         for _ in range(3):
-            regions = label_regions((image > peak / 2) & cropped.is_object)
+            regions = label_regions((image > peak / 2) & is_object)
             area = np.isin(regions, regions[pixels]) & (regions > 0)
-            if not MIN_AREA <= area.sum() <= WIDE * cropped.is_object.sum():
+            if not MIN_AREA <= area.sum() <= WIDE * is_object.sum():
                 return None
             peak = np.quantile(image[area], 0.9)
         # The network rejects common artefacts, so it must rate the area above sound material.
-        if np.median(cropped.defect[area]) <= np.median(sparse(cropped.defect)[self._is_calm]):
+        if np.median(defect[area]) <= np.median(sparse(defect)[self._is_calm]):
             return None
         return np.where(area, VOTE * np.clip(2 * image / peak - 1, 0.05, 1), -np.inf)
 
     @cached_property
     def _is_calm(self) -> np.ndarray:
         """Flag those of the `sparse` pixels that show the object's own clutter."""
-        is_object = sparse(self.cropped.is_object)
+        is_object = sparse(self.images.is_object)
         is_calm = is_object & ~sparse(ndimage.maximum_filter(self.unguided > 0, 4 * SLACK + 1))
         return is_calm if is_calm.sum() > 20 else np.ones_like(is_object)
 
     @cached_property
     def _signals(self) -> np.ndarray:
         """Each depth's contrast at each blur, in standard deviations of the clutter."""
-        contrasts = self.cropped.residuals.contrasts
-        images = np.concatenate([self._averaged(contrasts, width) for width in BLURS])
+        contrasts = self.images.contrasts
+        images = np.concatenate([self.images.averaged(contrasts, width) for width in BLURS])
         clutter = robust_std(sparse(images)[:, self._is_calm], axis=1)
         return images / np.maximum(clutter, 1e-3)[:, None, None]
 
@@ -177,20 +216,7 @@ class Guide:
 
     @cached_property
     def _plain_contrasts(self) -> np.ndarray:
-        """The contrasts with only the pigments removed, and no fit to what most pixels show."""
-        model, weights = self.cropped.model, self.cropped.model.filters.match()
-        lateral = np.tensordot(weights @ self.cropped.residuals.lateral, model.blurs, 1)
-        contrasts = np.tensordot(weights, model.images, 1) / model.strength - lateral
-        return self._averaged(contrasts, BLURS[0])
-
-    def _averaged(self, contrasts: np.ndarray, width: float) -> np.ndarray:
-        """Blur within the object, trusting dark paint less; return images at the full size."""
-        cropped = self.cropped
-        weights = (
-            np.minimum(cropped.model.strength, 1) ** 2 * cropped.coarse(cropped.is_object) + 1e-3
-        )
-        means = diffusion_blur(contrasts * weights, width) / diffusion_blur(weights, width)
-        return cropped.fine(means.astype(np.float32))
+        return self.images.averaged(self.images.plain, BLURS[0])
 
 
 def _belief(logit: float, warmth: float, confirmed: np.ndarray) -> float:

@@ -13,7 +13,7 @@ from thermoskl.core.parameters import check_positive
 from thermoskl.core.table import Table, align_target, check_table
 from thermoskl.detection.analysis import Analysis, analysis_of, pixel_table, require_recordings
 from thermoskl.detection.detector import DefectDetector, warn_of_doubt
-from thermoskl.detection.guiding.guidance import Guide
+from thermoskl.detection.guiding.guidance import Guide, GuideImages
 from thermoskl.detection.guiding.marks import DEFECTIVE, SOUND, UNKNOWN, Marks
 from thermoskl.detection.measuring.doubt import Doubt, find_doubt
 
@@ -137,6 +137,21 @@ def remaining_doubt(doubt: Doubt | None, marks: pd.DataFrame, found: np.ndarray)
     return None if doubt in (Doubt.LOOSE, Doubt.UNFAMILIAR) and vouch(marks) else doubt
 
 
+def judge_marks(guide: Guide, marks: Marks, logits: np.ndarray) -> np.ndarray:
+    """Return each mark's verdict, given the logits that all of them led to."""
+    cases = [~marks.fit(logits > 0), marks.fit(guide.unguided > 0)]
+    return np.select(cases, [CONTRADICTED, AGREES], FOLLOWED)
+
+
+def hold_out(guide: Guide, marks: Marks) -> np.ndarray:
+    """Flag the marks that a map made without them gets right."""
+    folds, is_right = np.arange(len(marks)) % N_FOLDS, np.zeros(len(marks), bool)
+    for fold in np.unique(folds):
+        is_held = folds == fold
+        is_right[is_held] = marks.only(is_held).fit(guide.logits(marks.only(~is_held)) > 0)
+    return is_right
+
+
 def _follow(
     analysis: Analysis, labels: np.ndarray, threshold: float
 ) -> tuple[np.ndarray, pd.DataFrame]:
@@ -144,17 +159,10 @@ def _follow(
     cropped, image = analysis.cropped, np.full(analysis.seen.shape, UNKNOWN)
     image[analysis.pixels] = labels
     marks = Marks.of(np.where(analysis.is_object, image, UNKNOWN)[analysis.box])
-    guide = Guide(cropped, threshold)
+    guide = Guide(GuideImages.of(cropped), cropped.weighed(threshold))
     logits = guide.logits(marks)
-
-    folds, held_out = np.arange(len(marks)) % N_FOLDS, np.zeros(len(marks), bool)
-    for fold in np.unique(folds):
-        is_held = folds == fold
-        held_out[is_held] = marks.only(is_held).fit(guide.logits(marks.only(~is_held)) > 0)
     rows, cols = marks.places() + [[side.start] for side in analysis.box]
-    verdicts = np.select(
-        [~marks.fit(logits > 0), marks.fit(guide.unguided > 0)], [CONTRADICTED, AGREES], FOLLOWED
-    )
+    verdicts, held_out = judge_marks(guide, marks, logits), hold_out(guide, marks)
     table = {"mark": np.arange(len(marks)) + 1, "row": rows, "col": cols}
     table |= {"label": marks.is_defective.astype(int), "verdict": verdicts, "held_out": held_out}
     return analysis.uncrop(logits, -np.inf), pd.DataFrame(table)

@@ -33,6 +33,7 @@ class SpotCurves:
     scale: float
     step: int
     is_flash: bool
+    onset: float = 0.0  # on the recording's own clock
 
     @classmethod
     def of(cls, measured: np.ndarray, excess: np.ndarray, **others: Any) -> Self:
@@ -118,6 +119,7 @@ def spot_curves(analysis: Analysis, examined: np.ndarray) -> SpotCurves:
         measured - measured[model.filters.rise.argmin()],
         in_cells(cropped.residuals.values * model.strength),
         times=times - (heating.onset or 0),
+        onset=heating.onset or 0.0,
         basis=basis,
         step=step,
         is_flash=bool(heating.is_flash and heating.onset is not None),

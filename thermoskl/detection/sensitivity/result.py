@@ -1,10 +1,8 @@
 """The sizes and depths of the gaps that a recording would have shown."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -84,18 +82,6 @@ class Sensitivity:
             np.minimum(a, float(thickness or np.inf)) for a in (self.depths, self.halfway)
         )
         return replace(self, needed=needed, thickness=thickness, depths=depths, halfway=halfway)
-
-    def to_storage(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return its plain values, and its arrays under the names that they have in a file."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        arrays = {f"planted_{name}": values.pop(name) for name in ARRAYS}
-        return values, arrays
-
-    @classmethod
-    def from_storage(cls, values: dict[str, Any], arrays: Mapping[str, Any]) -> "Sensitivity":
-        values = values | {name: arrays[f"planted_{name}"] for name in ARRAYS}
-        values["far_side"] = FarSide(*values["far_side"])
-        return cls(**values)
 
     @property
     def is_measured(self) -> bool:

@@ -1,0 +1,109 @@
+"""Folders that version 0.2.0 saved, as today's results."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tifffile
+from PIL import Image
+
+from thermoskl.core.millimetres import to_millimetres
+from thermoskl.detection.guiding.guidance import GuideImages
+from thermoskl.detection.measuring.defects import TYPES
+from thermoskl.detection.measuring.doubt import Doubt
+from thermoskl.detection.sensitivity.result import Sensitivity
+from thermoskl.report.content import Provenance
+from thermoskl.report.recording import RecordingSummary, StandardImage
+from thermoskl.workflow.draft import with_edit_columns
+from thermoskl.workflow.inspection_result import Inspection
+from thermoskl.workflow.journal import Journal
+from thermoskl.workflow.summarising import without_frames
+from thermoskl.workflow.tapping import PlacedGuide
+
+# The names under which the files are kept that hold what format 1 does not, such as the frames.
+EARLIER = {
+    "earlier-report.html": "report.html",
+    "earlier-map-on-photo.jpg": "map-on-photo.jpg",
+    "views.csv": "views.csv",
+    "scores.csv": "scores.csv",
+}
+STANDARD = {
+    "lock-in-amplitude": ("Lock-in amplitude", "amplitude"),
+    "lock-in-phase": ("Lock-in phase", "rad"),
+    **{f"pct-{n}": (f"PCT, component {n}", "score") for n in (1, 2, 3)},
+    "ppt-amplitude": ("PPT amplitude", "amplitude"),
+    "ppt-phase": ("PPT phase", "rad"),
+    "tsr": ("TSR first derivative", "d ln T / d ln t"),
+}
+COMMAND = "# The command and the inputs' checksums are in earlier-report.html."
+
+
+def open_old_inspection(
+    facts: dict[str, Any], images: dict[str, Any], journal: Journal
+) -> Inspection:
+    """Add what format 1 lacks: kinds, a depth for each pixel, and a measured sensitivity."""
+    found, score, examined = images["found"], images["score"], images["examined"]
+    defects = pd.DataFrame(facts["defects"]).assign(kind="unknown", kind_confidence=np.nan)
+    # Its y_mm ran downwards.
+    defects["x_mm"], defects["y_mm"] = to_millimetres(
+        defects["row"], defects["col"], len(found), facts["pixel_size"] or np.nan
+    )
+    depths: Any = {
+        name: np.array([np.nan, *defects[f"{name}_mm"]], "f4")[found] / 1000
+        for name in ("depth", "depth_error")
+    }
+    # Of what taps are weighed against, the score and the contrasts at some depths are left.
+    contrasts, evidence = images["contrasts"], np.nan_to_num(score, nan=-1).astype(np.float32)
+    guide = GuideImages(evidence, examined, contrasts, contrasts, examined + np.float16(1e-3), 1)
+    marks = journal.folder / "marks.csv"
+    words = "name", "pixel_size", "diffusivity", "quantity", "method", "remarks", "unjudged"
+    return Inspection(
+        **{name: facts[name] for name in words},
+        **{
+            name: images[name] for name in ("score", "examined", "surroundings", "found", "surface")
+        },
+        **depths,
+        probability=images.get("probability"),
+        contrasts=contrasts,
+        contrast_depths=images["depths"],
+        defects=with_edit_columns(defects.astype(TYPES)),
+        curves=pd.DataFrame(facts["curves"]),
+        left_out={},
+        sensitivity=Sensitivity.unmeasured(examined),
+        doubt=facts["doubt"] and Doubt[facts["doubt"]],
+        caveats=facts["remarks"],
+        is_unfamiliar=bool(facts["unjudged"] and not facts["doubt"]),
+        marks=pd.read_csv(marks) if marks.is_file() else None,
+        guides=[PlacedGuide.cropped(guide, np.s_[0:, 0:], found.shape)],
+        _summaries=_summaries(journal.folder, facts["name"], facts["quantity"], found.shape),
+        **_common(journal),
+    )
+
+
+def _common(journal: Journal) -> dict[str, Any]:
+    files = {new: journal.folder / old for new, old in EARLIER.items()}
+    return {
+        "identity": journal.old_identity,
+        "provenance": Provenance(COMMAND, {}, {}, []),
+        "_attachments": {name: file.read_bytes() for name, file in files.items() if file.is_file()},
+    }
+
+
+def _summaries(
+    folder: Path, name: str, quantity: str, shape: tuple[int, ...], suffix: str = ""
+) -> list[RecordingSummary]:
+    """Read a recording's hottest frame and standard images. A mosaic has none."""
+    files = {stem: folder / f"{stem}{suffix}.tif" for stem in STANDARD}
+    standard = [
+        StandardImage(stem, *STANDARD[stem], tifffile.imread(file))
+        for stem, file in files.items()
+        if file.is_file()
+    ]
+    if not (standard and (picture := folder / f"surface{suffix}.png").is_file()):
+        return []
+    with Image.open(picture) as image:
+        grey, alpha = np.moveaxis(np.asarray(image.convert("LA"), np.float32), -1, 0)
+    hottest = np.where(alpha > 0, grey, np.nan)
+    is_whole = all(image.shape == shape for image in (hottest, *(each.values for each in standard)))
+    return [without_frames(name, hottest, quantity, standard)] if is_whole else []
