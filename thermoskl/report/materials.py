@@ -58,6 +58,10 @@ CAVEATS = {
     NOTES["misshapen"]: "Perhaps part of the frame",
 }
 FLAGS = {"?": "Doubtful pane", "!": "Odd pane"}
+EARLIER = (
+    "An earlier version made this map. How sure the number of types is, and the panes' curves, are "
+    "in earlier-report.html. Glass that was not outlined as a pane is not counted here."
+)
 MAX_NAMED = 30  # panes in one sentence
 WIDE_SCATTER = 0.13  # of the thickness; a single batch of glass seldom scatters more
 
@@ -113,6 +117,8 @@ def material_report(
         files |= Outlines(panes, own, "pane", pixel_size).writers(f"panes{suffix}")
 
     warmest = max(recordings, key=lambda recording: recording.peak)
+    # A folder of version 0.2.0 has neither the evidence for the types nor any curves.
+    is_weighed = found.evidence_ is not None
     n_classified = int((table["type"] >= 0).sum())
     return Report(
         subject="panes",
@@ -124,7 +130,9 @@ def material_report(
             "Peak rise anywhere": warmest.peak_rise,
             "Rise of the warmest type": wording.difference(
                 found.cluster_centers_.max(), warmest.unit
-            ),
+            )
+            if is_weighed
+            else "",
         },
         panels=panels,
         recordings=recordings,
@@ -133,7 +141,7 @@ def material_report(
         pixel_size=pixel_size,
         method=METHOD,
         key=key,
-        evidence=[_evidence(curves, panels, table, found, names)],
+        evidence=[_evidence(curves, panels, table, found, names)] if is_weighed else [],
         files=files,
         glossary=GLOSSARY,
     )
@@ -141,6 +149,8 @@ def material_report(
 
 def material_headline(found: PaneClusterer, untyped_share: float) -> str:
     """Say what was found, how surely, and how much of the glass that leaves out."""
+    if found.evidence_ is None:
+        return f"The panes were sorted into {wording.count(found.n_clusters_, 'type')} of glass."
     n_types, word = found.n_clusters_, _judge(found.evidence_["probability"].max())
     if found.n_clusters != "auto":
         text = f"The panes were sorted into {wording.count(n_types, 'type')} of glass, as asked."
@@ -186,14 +196,14 @@ def _finding(table: pd.DataFrame, found: PaneClusterer, n_recordings: int) -> li
             f"No difference was found among the {wording.count(len(typed), 'classified pane')}. "
             "Glasses that differ only in their chemistry would not be told apart."
         )
-    sentences.append(_thickness(found))
+    sentences.append(EARLIER if found.evidence_ is None else _thickness(found))
     caveats = _named_panes(table, n_recordings)
     if n_small := (table["note"] == NOTES["too_small"]).sum():
         caveats.append(
             f"Too small to classify, beside the cames: {wording.count(n_small, 'pane')}."
         )
-    probability = found.evidence_["probability"]
-    if _judge(probability[found.n_clusters_ - 1]) != CLEAR:
+    probability = found.evidence_ and found.evidence_["probability"]
+    if found.evidence_ and _judge(probability[found.n_clusters_ - 1]) != CLEAR:
         others = np.where(np.arange(len(probability)) == found.n_clusters_ - 1, 0, probability)
         caveats.append(
             f"The recording could also mean {wording.count(int(others.argmax()) + 1, 'type')}."
@@ -245,7 +255,7 @@ def _rows(
 ) -> list[Row]:
     times, rows = curves.index.to_numpy(), []
     typed = table[(table["type"] >= 0) | (table["type"].max() < 0)]
-    glass = np.average([curves[number] for number in typed["pane"]], 0, typed["area"])
+    glass = np.average(curves.reindex(columns=typed["pane"]), 1, typed["area"])
     # Doubtful panes come first, since the page lists a limited number of rows.
     rank = np.select([table["type"] < 0, table["note"] == ""], [2, 1], 0)
     for pane in table.iloc[np.argsort(rank, kind="stable")].itertuples():
@@ -259,7 +269,7 @@ def _rows(
             wording.area(pane.area, pixel_size),
             wording.position(pane.row, pane.col, len(panes), pixel_size),
         ]
-        chart = make_chart(times, [curves[pane.pane].to_numpy(), glass])
+        chart = make_chart(times, [curves[pane.pane].to_numpy(), glass]) if len(times) else None
         rows.append(Row(pane.pane, cells, chart, swatch(pane.type) if is_typed else None, flag))
     return rows
 

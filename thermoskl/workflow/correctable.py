@@ -178,12 +178,6 @@ class Correctable(Result):
             report.files["edits.csv"] = partial(write_csv, pd.DataFrame(table))
         for name, content in self._attachments.items():
             report.files[name] = partial(Path.write_bytes, data=content)
-        # A folder of version 0.2.0 has the standard images, and no frames.
-        bare = [each for each in report.recordings if not len(each.times)]
-        if bare:
-            images = [image for each in bare for image in each.images]
-            report = replace(report, recordings=[], unshown=[*report.unshown, *images])
-            report.figures.pop("Peak temperature rise", None)
         return replace(report, edits=sentences, spot_curves=self.spot_curves)
 
     def _with_details(self, details: dict[str, str]) -> Self:

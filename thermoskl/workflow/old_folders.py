@@ -1,23 +1,28 @@
 """Folders that version 0.2.0 saved, as today's results."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 import tifffile
 from PIL import Image
+from shapely.affinity import affine_transform
 
 from thermoskl.core.millimetres import to_millimetres
 from thermoskl.detection.guiding.guidance import GuideImages
 from thermoskl.detection.measuring.defects import TYPES
 from thermoskl.detection.measuring.doubt import Doubt
 from thermoskl.detection.sensitivity.result import Sensitivity
-from thermoskl.report.content import Provenance
+from thermoskl.report.content import Provenance, part_suffix
 from thermoskl.report.recording import RecordingSummary, StandardImage
-from thermoskl.workflow.draft import with_edit_columns
+from thermoskl.workflow import draft, material_result
+from thermoskl.workflow.areas import Area
 from thermoskl.workflow.inspection_result import Inspection
 from thermoskl.workflow.journal import Journal
+from thermoskl.workflow.material_result import MaterialMap
 from thermoskl.workflow.summarising import without_frames
 from thermoskl.workflow.tapping import PlacedGuide
 
@@ -67,7 +72,7 @@ def open_old_inspection(
         probability=images.get("probability"),
         contrasts=contrasts,
         contrast_depths=images["depths"],
-        defects=with_edit_columns(defects.astype(TYPES)),
+        defects=draft.with_edit_columns(defects.astype(TYPES)),
         curves=pd.DataFrame(facts["curves"]),
         left_out={},
         sensitivity=Sensitivity.unmeasured(examined),
@@ -77,6 +82,47 @@ def open_old_inspection(
         marks=pd.read_csv(marks) if marks.is_file() else None,
         guides=[PlacedGuide.cropped(guide, np.s_[0:, 0:], found.shape)],
         _summaries=_summaries(journal.folder, facts["name"], facts["quantity"], found.shape),
+        **_common(journal),
+    )
+
+
+def open_old_window(journal: Journal) -> MaterialMap:
+    """Read a window from its maps and outlines. Its curves and its evidence were not kept."""
+    folder, rows, pixel_size = journal.folder, [], None
+    n_parts = len(list(folder.glob("glass-types*.tif")))
+    types, panes, summaries = {}, {}, []
+    for suffix in (part_suffix(number + 1, n_parts) for number in range(max(n_parts, 1))):
+        features = json.loads((folder / f"panes{suffix}.geojson").read_bytes())["features"]
+        rows += [feature["properties"] for feature in features]
+        if "area_mm2" in rows[0]:
+            pixel_size = float(f"{np.sqrt(rows[0]['area_mm2'] / rows[0]['area']) / 1000:.5g}")
+        name, side = rows[-1]["recording"], 1000 * pixel_size if pixel_size else 1
+        types[name] = image = tifffile.imread(folder / f"glass-types{suffix}.tif")
+        panes[name] = np.zeros(image.shape, int)
+        to_pixels = 1 / side, 0, 0, -1 / side, -0.5, len(image) - 0.5
+        for feature in features:
+            shape = affine_transform(shapely.geometry.shape(feature["geometry"]), to_pixels)
+            panes[name][Area.drawn(shape, image.shape).pixels] = feature["id"]
+        [summary] = _summaries(folder, name, "", image.shape, suffix) or [
+            without_frames(name, np.zeros(image.shape), "")
+        ]
+        summaries.append(summary)
+    measures = dict.fromkeys(["confidence", "rise", "decay", "thickness"], float)
+    table = pd.DataFrame(rows).astype(measures)
+    untyped = {name: (types[name] == -1) & (panes[name] > 0) for name in types}
+    glazing = {name: np.isfinite(image) for name, image in types.items()}
+    sorting = {"n_clusters_": int(table["type"].max()) + 1, "panes_": panes, "glazing_": glazing}
+    return MaterialMap(
+        types=types if n_parts > 1 else types[name],
+        untyped=untyped if n_parts > 1 else untyped[name],
+        panes=material_result.with_edit_columns(table),
+        left_out=[],
+        pixel_size=pixel_size,
+        quantity="",
+        _names=list(types),
+        _sorting=dict.fromkeys(material_result.KEPT) | sorting,
+        _curves=[pd.DataFrame()] * n_parts,
+        _summaries=summaries,
         **_common(journal),
     )
 

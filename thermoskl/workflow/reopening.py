@@ -25,10 +25,10 @@ from thermoskl.report.recording import RecordingSummary, StandardImage
 from thermoskl.workflow.acceptance import Limits
 from thermoskl.workflow.correctable import FORMAT
 from thermoskl.workflow.inspection_result import Inspection
-from thermoskl.workflow.journal import FILE, Journal
+from thermoskl.workflow.journal import FILE, OLD_WINDOW, Journal
 from thermoskl.workflow.material_result import MaterialMap
 from thermoskl.workflow.mosaic_result import Mosaic
-from thermoskl.workflow.old_folders import EARLIER, open_old_inspection
+from thermoskl.workflow.old_folders import EARLIER, open_old_inspection, open_old_window
 from thermoskl.workflow.tapping import PlacedGuide
 
 # The only classes that an archive can name. Their fields are the stored format.
@@ -37,7 +37,15 @@ CLASSES = (
     Mosaic, PlacedGuide, ProtocolResult, Provenance, RecordingSummary, Sensitivity,
     SpotCurves, StandardImage, Warp,
 )  # fmt: skip
-DAMAGE = ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile, zlib.error
+DAMAGE = (
+    ValueError,
+    TypeError,
+    LookupError,
+    EOFError,
+    FileNotFoundError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def load_inspection(folder: str | os.PathLike[str]) -> Any:
@@ -65,7 +73,8 @@ def load_inspection(folder: str | os.PathLike[str]) -> Any:
     [1, 3]
     """
     journal = Journal(folder)
-    if not (path := journal.folder / FILE).is_file():
+    paths = [journal.folder / name for name in (FILE, OLD_WINDOW)]
+    if not (path := next(filter(Path.is_file, paths), None)):
         if not journal.folder.is_dir():
             raise FileNotFoundError(f"{journal.folder} is no folder.")
         raise ValueError(
@@ -87,6 +96,8 @@ def load_inspection(folder: str | os.PathLike[str]) -> Any:
 
 
 def _read(path: Path, journal: Journal) -> Any:
+    if path.name == OLD_WINDOW:
+        return open_old_window(journal)
     with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
         facts = read_facts(archive)
         if facts["format"] == 1:

@@ -97,7 +97,10 @@ class Result:
                 panels[index] = replace(panel, background=background)
                 sentence = photo.describe(report.pixel_size)
                 finding.append(f"{panel.name}: {sentence}" if len(panels) > 1 else sentence)
-        report = replace(report, panels=panels, finding=finding)
+        # Of a folder that version 0.2.0 saved, the frames and the peak rise are unknown.
+        filmed = [each for each in report.recordings if len(each.times)]
+        figures = {name: text for name, text in report.figures.items() if text}
+        report = replace(report, panels=panels, finding=finding, recordings=filmed, figures=figures)
         return render_page(report, self.provenance, sorted(files), title), files
 
     def _repr_html_(self) -> str:
