@@ -19,7 +19,9 @@ from scipy import ndimage
 from sklearn.dummy import DummyClassifier
 
 import thermoskl as tk
+from thermoskl.detection.network.findings import THRESHOLD
 from thermoskl.detection.sensitivity.gaps import RESISTANCE
+from thermoskl.detection.sensitivity.trials import finder
 from thermoskl.workflow.acceptance import Limits
 
 SHAPE, N_FRAMES, N_COLD, NOISE = (64, 80), 100, 6, 0.04
@@ -51,7 +53,8 @@ KINDS = {
 }
 FLAWS = (
     "gap", "shallow gap", "gap in a corner", "weak heating", "foil", "shadow", "drift", "parted",
-    "parted, stated", "half parted", "threshold 500", "always sound",
+    "parted, stated", "half parted", "threshold 500", "always sound", "paint spot", "out of focus",
+    "smoothed", "clipped", "dead pixels", "late start", "cut short",
 )  # fmt: skip
 
 
@@ -115,31 +118,39 @@ class Part:
 
 
 def depths(name: str, part: Part) -> Iterator[dict]:
-    """Yield each true gap at ``seen_depth``, and at 1.5 times that, with whether it was found."""
+    """Yield whether a lone true gap is found at ``seen_depth``, and at 1.5 times that."""
+    floor = 0.97 * sum(layer.thickness for layer in part.layers)
     for rise in RISES:
         found = part.inspect(part.film(part.sound, rise))
         seen, narrowest = found.seen_depth, found.detection_rates["width"].min() * part.side
         if found.doubt or not np.median(seen):
             yield {"kind": name, "rise": rise, "factor": 1, "seen_mm": 0}
             continue
-        pitch = 1.8 * max(4 * np.median(seen), narrowest) / part.side
-        counts = [int(np.clip(n // pitch, 1, 3)) for n in SHAPE]
-        cells = np.argwhere(np.ones(counts))
-        places = (cells + part.rng.uniform(0.4, 0.6, cells.shape)) * SHAPE // counts
-        stated = [(*place, seen[tuple(place.astype(int))]) for place in places]
-        for factor in (1, 1.5):
-            floor = 0.97 * sum(layer.thickness for layer in part.layers)
-            gaps = [
-                part.gap(row, col, max(4 * depth, narrowest), factor * depth)
-                for row, col, depth in stated
-                if 0 < factor * depth < floor
-            ]
-            X = part.film(part.heat(gaps), rise).to_pixels()
-            flagged = tk.to_image(tk.DefectDetector().fit_predict(X), X) > 0
-            for gap in gaps:
-                is_found = flagged[gap.area(SHAPE, part.side)].mean() >= 0.25
-                row = {"kind": name, "rise": rise, "factor": factor, "found": float(is_found)}
-                yield row | {"seen_mm": 1e3 * gap.depth / factor}
+        for factor in (1, 1, 1, 1.5):
+            row, col = (part.rng.uniform(0.2, 0.8, 2) * SHAPE).astype(int)
+            if not 0 < factor * (depth := float(seen[row, col])) < floor:
+                continue
+            gap = part.gap(row, col, max(4 * depth, narrowest), factor * depth)
+            analysis = tk.Analysis(part.film(part.heat([gap]), rise))
+            is_found = finder(THRESHOLD)(analysis)[gap.area(SHAPE, part.side)].mean() >= 0.25
+            trial = {"kind": name, "rise": rise, "factor": factor, "found": float(is_found)}
+            yield trial | {"seen_mm": 1e3 * depth}
+
+
+def spoil(recording: tk.Recording, flaw: str, near: np.ndarray, rng) -> tk.Recording:
+    """Do what a camera or its operator may do to a recording, ``near`` the gap or everywhere."""
+    frames, kept = recording.frames, slice(None)
+    if flaw == "smoothed":
+        frames = ndimage.gaussian_filter(frames, rng.uniform(0.7, 2), axes=(1, 2))
+    if flaw == "clipped":
+        frames = np.minimum(frames, np.quantile(frames[:, near], rng.uniform(0.4, 0.8)))
+    if flaw == "dead pixels":
+        frames = np.where(near, frames[0], frames)
+    if flaw == "late start":
+        kept = slice(rng.integers(10, 40), None)
+    if flaw == "cut short":
+        kept = slice(rng.integers(20, 50))
+    return tk.Recording(frames[kept], recording.times[kept], unit="degC")
 
 
 def bad(name: str, part: Part) -> Iterator[dict]:
@@ -160,7 +171,11 @@ def bad(name: str, part: Part) -> Iterator[dict]:
             row, col, width = 32, -100, 2 * part.side * (100 + rng.uniform(0.4, 0.8) * SHAPE[1])
         near = np.maximum(abs(rows - row), abs(cols - col)) < 1.3 * radius
         shade = np.where(near, rng.uniform(0, 0.15), 1) if flaw == "shadow" else 1
+        if flaw == "paint spot":  # of the gap's own size, and so light as to cancel its warmth
+            shade = np.where(np.hypot(rows - row, cols - col) < radius, rng.uniform(0.4, 0.9), 1)
         frames = part.heat([part.gap(row, col, width, depth, rng.uniform(1, 4))], shade)
+        if flaw == "out of focus":
+            frames = ndimage.gaussian_filter(frames, rng.uniform(1.5, 4), axes=(1, 2))
         if flaw == "foil":
             frames *= np.where(near, rng.uniform(0.03, 0.2), 1)
         if flaw == "drift":
@@ -170,6 +185,7 @@ def bad(name: str, part: Part) -> Iterator[dict]:
                 for frame, shift in zip(frames, shifts, strict=True)
             ])  # fmt: skip
         recording = part.film(frames, rng.uniform(0.3, 1) if flaw == "weak heating" else rise)
+        recording = spoil(recording, flaw, near, rng)
         if kind.skin and flaw != "parted":
             options["thickness"] = 1e-3 * kind.skin
         if flaw == "threshold 500":
@@ -200,6 +216,7 @@ def summarise(section: str, table: pd.DataFrame) -> None:
         for by in ("rise", "kind"):
             rates = table.pivot_table("found", by, "factor", ["mean", "count"], margins=True)
             print(rates.round(2), end="\n\n")
+        print(table.query("factor == 1").pivot_table("found", "kind", "rise").round(2))
         print(table.pivot_table("seen_mm", "kind", "rise", "median").round(1))
     else:
         print(pd.crosstab(table.get("flaw", table["kind"]), table["verdict"], margins=True))

@@ -4,12 +4,14 @@ import re
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 import thermoskl as tk
 from thermoskl.datasets import make_composite_plate, make_mural
 from thermoskl.detection.measuring.doubt import Doubt
 from thermoskl.detection.sensitivity.staircase import Staircase
+from thermoskl.detection.sensitivity.trials import Trials
 
 SHAPE, SIDE = (56, 64), 0.004
 SIZES = {"pixel_size": SIDE, "diffusivity": 5e-7}
@@ -41,6 +43,40 @@ def test_the_depth_that_is_seen_falls_with_the_heat_and_holds_for_true_gaps():
         assert not is_found(gap | {"depth": 2 * depth}, rise)
         depths.append(depth)
     assert depths[1] < 0.85 * depths[0]
+
+
+def test_the_depth_that_is_seen_holds_in_the_wood_of_a_panel_painting():
+    paint = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=SHAPE), 3) > 0
+    layers = [tk.Layer("gesso", 0.0015), tk.Layer("hardwood", 0.02)]
+
+    def film(gaps):
+        panel = tk.Specimen(SHAPE, 0.001, layers, gaps, absorptance=np.where(paint, 0.9, 0.5))
+        heating, times = tk.Heating.pulse(3000, 4, lag=0.15), np.arange(-1.4, 28, 0.3)
+        return tk.simulate(panel, heating, times, noise=0.03, random_state=0)
+
+    seen = tk.inspect_recording(
+        film([]).recording, pixel_size=0.001, diffusivity="gesso"
+    ).seen_depth
+    depth = float(seen[28, 32])
+    assert depth > 0.0015
+    test = film([tk.Inclusion({"row": 28, "col": 32, "diameter": 4 * depth}, depth, 0.0002)])
+    assert tk.match_defects(test.mask, tk.inspect_recording(test.recording).found > 0)[0] == 1
+
+
+def test_a_model_that_is_keener_in_a_crowd_promises_what_it_finds_alone():
+    analysis = tk.Analysis(wall(10, painted=False).recording)
+
+    def find(planted):
+        """Flag what adds over a set contrast, and less than that if there are over three gaps."""
+        added = np.abs(planted.images - analysis.images).max(axis=0)
+        peaks = (added == ndimage.maximum_filter(added, 9)) & (added > 0.01)
+        return added > (0.2 if peaks.sum() <= 3 else 0.2 / keenness)
+
+    depths = []
+    for keenness in (1, 2):  # noqa: B007
+        trials = Trials(analysis, find, analysis.seen, 5e-7**0.5 / SIDE, sideways=1)
+        depths.append(trials.measure(analysis.seen).halfway[0])
+    assert depths[1] == pytest.approx(depths[0], rel=0.15)
 
 
 def test_an_all_clear_names_pairs_of_size_and_depth(sound):
@@ -118,7 +154,7 @@ def test_a_users_own_model_gets_its_own_depth():
 
 @pytest.mark.parametrize(
     ("depth", "words"),
-    [(0.005, "reaches 5 mm over (9|10)"), (0.02, "20 mm nowhere. Record for at least 1,200 s")],
+    [(0.0025, "reaches 2.5 mm over (9|10)"), (0.02, "20 mm nowhere. Record for at least 1,200 s")],
 )
 def test_the_depth_that_matters_is_reached_or_the_remedy_is_named(depth, words):
     assert re.search(words, str(tk.inspect_recording(wall().recording, depth=depth, **SIZES)))

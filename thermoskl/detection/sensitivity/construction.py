@@ -1,5 +1,6 @@
 """What the sound material is like, as far as a recording shows it."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -18,15 +19,8 @@ GAS = 1e-3  # an effusivity so low that a layer of it holds no heat
 
 # The constructions that are tried: a front layer, a joint, a backing, and a far side.
 FACES = np.append(np.geomspace(0.03, 1.6, 34), np.inf)  # in roots of the recording's length
-JOINTS = (
-    0.5,
-    1.2,
-    2,
-    3.3,
-    5.5,
-    10,
-)  # the resistance of a gap under the whole view, in the same unit
-SOLIDS = (0.35, 0.5, 0.7, 1.4, 2, 4)  # the backing's effusivity
+JOINTS = (0.5, 1.2, 2, 3.3, 5.5, 10)  # the resistance of a gap under the whole view, in that unit
+SOLIDS = (0.35, 0.5, 0.6, 0.75, 1.4, 2, 4)  # the backing's effusivity
 FOAMS = (0.07, 0.18)  # a backing that holds heat back as a gap does
 LOSSES = (0, 0.06, 0.12, 0.2, 0.32, 0.5, 0.8, 1.3)  # Biot numbers, over the depth that heat reaches
 CURVE_ERROR = 0.015  # of the mean rise in each bin, from all that the constructions leave out
@@ -78,10 +72,13 @@ def fit_construction(model: ConductionModel, sound: np.ndarray) -> tuple[Host, F
     curve = np.tensordot(model.images, sound / sound.sum(), 2).astype(float)
     roots, to_curves = node_curves(bins)
     # Lamps that lag, or an onset that is timed a little early, delay the whole curve.
-    lagged = (1 / (1 + bins.ages[bins.ages > 0][0] / 2 * roots**2) - 1) @ to_curves
-    lagged *= model.filters.rise.max() / bins.rise().max()
-    errors = _mean_errors(model, curve, sound.sum()) + np.outer(lagged, lagged)
-    whitening = _whitening(errors)
+    ages = bins.ages[bins.ages > 0]
+    lagged = (1 / (1 + ages[0] / 2 * roots**2) - 1) @ to_curves
+    # A pulse's length is known only to about a frame, and all the later rise depends on it.
+    longer = replace(bins, pulse=bins.pulse + bins.sees_lamps * np.diff(ages).min() / 2)
+    timing = np.array([lagged, longer.rise() - bins.rise()])
+    timing *= model.filters.rise.max() / bins.rise().max()
+    whitening = _whitening(_mean_errors(model, curve, sound.sum()) + timing.T @ timing)
     target, to_curves = whitening @ curve, to_curves @ whitening.T
 
     front, back = (reach * FACES[side] for side in np.triu_indices(len(FACES), 1))
@@ -98,7 +95,6 @@ def fit_construction(model: ConductionModel, sound: np.ndarray) -> tuple[Host, F
     joints, effusivities = np.transpose(backings)[..., None]
     cost = misfit + COST * (np.isfinite(back) + 2 * (effusivities != 1) + 3 * (joints > 0))
     kind, pair = best = np.unravel_index(cost.argmin(), cost.shape)
-    loss = LOSSES[misfits[kind][:, pair].argmin()] / reach
 
     is_foam, gaps = np.isin(effusivities, FOAMS), np.where(joints > 0, front, back)
     holds = np.where(is_foam, front, gaps)
@@ -111,8 +107,14 @@ def fit_construction(model: ConductionModel, sound: np.ndarray) -> tuple[Host, F
     # Some thin skin on some gap can mimic any solid, so a shallow one must be likely to count.
     unrefuted = gaps[is_possible & (gaps > SKIN * reach) & (joints != reach * JOINTS[0])]
     far_side = unrefuted.min(initial=likeliest), likeliest, holds[is_likely].max()
-    joint, backing = backings[kind]
-    return _host(front[pair], back[pair], joint, backing, loss), FarSide(*map(float, far_side))
+
+    if np.isinf(likeliest) and misfits[kind][:, pair].argmin() == 0:
+        # A surface that seems to lose no heat may lie on a backing that conducts less. That
+        # would hide gaps, so the promise allows for one on less evidence.
+        is_poorer = (effusivities < 1) & ~is_foam
+        kind, pair = np.unravel_index((cost - COST * is_poorer).argmin(), cost.shape)
+    loss = LOSSES[misfits[kind][:, pair].argmin()] / reach
+    return _host(front[pair], back[pair], *backings[kind], loss), FarSide(*map(float, far_side))
 
 
 def sound_curves(model: ConductionModel, host: Host) -> tuple[np.ndarray, np.ndarray]:

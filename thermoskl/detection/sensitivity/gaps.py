@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from thermoskl.core.table import Table
 from thermoskl.detection.analysis import Analysis
@@ -136,29 +136,39 @@ class Planter:
     def carried(self, width: float, depth: float, signal: np.ndarray) -> np.ndarray:
         """Return how deep a gap is as clear of the noise as a typical one at ``depth`` is.
 
-        It is never deeper than that one, and is 0 where no gap is as clear.
+        It is never deeper than that one. Nor need it be shallower than in proportion to the
+        signal, since a gap's contrast falls at least as fast as its depth grows.
         """
         ratios = self._ratios(width)
         needed = np.interp(depth, self.depths, ratios[-1])
         reached = [np.interp(-needed, -each, self.depths, left=0) for each in ratios]
-        return np.interp(signal, LEVELS, np.minimum(reached, depth), left=0)
+        return np.interp(signal, LEVELS, np.clip(reached, LEVELS * depth, depth), left=0)
+
+    def in_front_layer(self, depths: np.ndarray) -> np.ndarray:
+        """Restate depths so that the front layer's diffusivity turns them into metres.
+
+        Solids differ little in their heat capacity by volume, so the root of the backing's
+        diffusivity goes as its effusivity. A faster backing is given no credit.
+        """
+        front, slowing = self.host.strata[0].thickness, self.host.strata[-1].effusivity
+        return depths - max(1 - slowing, 0) * np.maximum(depths - front, 0)
 
     def _solve(self, width: float, depth: float) -> np.ndarray:
         """Return the images of a gap under a pixel of strength 1, in a square of an odd side."""
         margin = min(3 * self.spread * depth, 1.5 * width) + 2
         side = 2 * int(width / 2 + margin) + 1
-        n_cells = min(side, round(N_CELLS * side / width))
-        cell = side / n_cells
-        steps = cell * (np.arange(n_cells) - (n_cells - 1) / 2)
+        # The solver mirrors its edges, so a quarter is solved, with the gap's centre in the corner.
+        n_cells = fft.next_fast_len(round(min(N_CELLS / width, 1) * side / 2), real=True)
+        cell = side / 2 / n_cells
+        steps = cell * (np.arange(n_cells) + 0.5)
         radii = np.hypot(steps[:, None], steps)
         cover = np.clip((width / 2 - radii) / cell + 0.5, 0, 1)
         host, air = self.host.spreading(self.spread / cell), Stratum(GAS * self.resistance, GAS)
         is_through = self.analysis.bins.is_transmitted
         factors = inclusion_echo(cover, host, (depth, depth), air, self.roots, is_through)
-        factors *= np.clip(
-            (side / 2 - radii) / (margin / 2), 0, 1
-        )  # so that the square has no edge
+        factors *= np.clip((side - 2 * radii) / margin, 0, 1)  # so that the square has no edge
         images = np.tensordot(self._curves.T, factors, 1).astype(np.float32)
+        images = np.pad(images, [(0, 0), (n_cells, 0), (n_cells, 0)], "symmetric")
         return np.array([cv2.resize(image, (side, side)) for image in images])
 
     def _filter(self, width: float) -> np.ndarray:

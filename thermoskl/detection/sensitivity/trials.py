@@ -13,9 +13,12 @@ from thermoskl.detection.sensitivity.result import BREADTH, RATE, Sensitivity
 from thermoskl.detection.sensitivity.staircase import Staircase
 
 NARROWEST, WIDE = 5, 16  # of the pixels in which the detector works
-N_TRIALS = 12  # gaps of each width, as far as there is room
-MOST_AT_ONCE = 6  # of one width, so that later ones can be placed by what became of these
-MAX_ROUNDS = 9
+N_TRIALS = 12  # gaps of each width at least, as far as there is room
+AT_ONCE = 6  # of one width, so that later ones can be placed by what became of these
+SWEEP = np.geomspace(1 / 15, 1, 32)  # of the greatest depth
+ELBOW_ROOM = 1600  # of the detector's pixels; gaps that each have fewer are a crowd
+TELLING = 0.7  # the expected rate of detection of the gaps that are planted alone
+MAX_ROUNDS, LONE_ROUNDS = 9, 3
 MOST_COVERED = 0.25  # of the sound area, by one round's gaps
 N_PLACES = 400  # that are tried for each width in a round
 FOUND_SHARE = 0.25  # of a gap, as in `match_defects`
@@ -62,6 +65,7 @@ class Trials:
         self._free = usable & ~ndimage.maximum_filter(self._flagged, 5)
         self._room = depth_in(np.pad(self._free, 1))[1:-1, 1:-1]
         self.widths = self._choose_widths()
+        self._n_lone = max(self._free.sum() // (ELBOW_ROOM * analysis.cropped.binning**2), 3)
         self._signals = [planter.signal_under(width, visible) for width in self.widths]
         self._guess = min(0.6 * planter.depths[-1], self.widths[-1] / (2.5 * planter.spread))
         self.staircase = Staircase(self.widths, planter.depths, self._guess)
@@ -69,19 +73,17 @@ class Trials:
     def measure(self, part: np.ndarray) -> Sensitivity:
         """Run all the rounds, and return what is seen in a ``part`` of the view."""
         planter, staircase, numbers = self.planter, self.staircase, range(len(self.widths))
-        for _ in range(MAX_ROUNDS):
-            wanted = [min(N_TRIALS - len(done), MOST_AT_ONCE) for done in staircase.trials]
-            if not self._run([staircase.propose(n, wanted[n]) for n in numbers]):
-                break
+        self._run_rounds()
         depths = [staircase.depth_at(n, RATE) for n in numbers]
-        maps = map(planter.carried, self.widths, depths, self._signals)
+        halfway = np.array([staircase.depth_at(n, 0.5) for n in numbers])
+        maps = map(planter.in_front_layer, map(planter.carried, self.widths, depths, self._signals))
         found = [[(depth, size) for depth, size in done if size] for done in staircase.trials]
         sizes = [size for n in numbers for depth, size in found[n] if depth <= 1.1 * depths[n]]
         return Sensitivity(
             widths=self.widths,
             depths=np.array([self.analysis.uncrop(image, 0) * part for image in maps], np.float32),
             part=part,
-            halfway=np.array([staircase.depth_at(n, 0.5) for n in numbers]),
+            halfway=planter.in_front_layer(halfway),
             n_planted=np.array([len(done) for done in staircase.trials]),
             n_found=np.array([len(hits) for hits in found]),
             sizing=float(min(np.quantile(sizes or [1], 1 - RATE), 1)),
@@ -95,8 +97,7 @@ class Trials:
     def finds_any(self) -> bool:
         """Tell, in one round, whether any of a few wide and fairly shallow gaps is found."""
         easy = self._guess * np.array([0.4, 0.5, 0.6])
-        self._run([easy if width > self.widths[-1] / 3 else easy[:0] for width in self.widths])
-        return any(size for done in self.staircase.trials for _, size in done)
+        return any(self._run([easy if w > self.widths[-1] / 3 else easy[:0] for w in self.widths]))
 
     def _choose_widths(self) -> np.ndarray:
         """Return widths that about double, as far as the heat and the view allow."""
@@ -106,10 +107,31 @@ class Trials:
         narrowest = min(NARROWEST * binning, widest)
         return np.geomspace(narrowest, widest, 1 + int(np.ceil(np.log2(widest / narrowest) - 0.2)))
 
-    def _run(self, proposed: Sequence[np.ndarray]) -> bool:
-        """Plant as many of each width's proposed depths as fit. Return whether any did."""
+    def _run_rounds(self) -> None:
+        staircase, numbers, deepest = (
+            self.staircase,
+            range(len(self.widths)),
+            self.planter.depths[-1],
+        )
+        # Each round costs an analysis, so a view with room for all depths at once gets just one.
+        if self._n_lone >= len(SWEEP) * len(numbers):
+            self._run([deepest * SWEEP for _ in numbers])
+        for _ in range(MAX_ROUNDS):
+            wanted = [np.clip(N_TRIALS - len(done), 0, AT_ONCE) for done in staircase.trials]
+            if not self._run([staircase.propose(n, wanted[n]) for n in numbers]):
+                break
+        # Lone gaps then show whether the crowd helped. It helps the narrowest gaps the most.
+        for _ in range(LONE_ROUNDS if self._n_lone < AT_ONCE * len(numbers) else 0):
+            depths = np.array([staircase.depth_at(n, TELLING) for n in numbers])
+            counts = self._n_lone * (np.cumsum(depths > 0) == 1) * (depths > 0)
+            is_found = self._run([*map(np.full, counts, depths)])
+            if 2 * sum(is_found) >= len(is_found):
+                break
+
+    def _run(self, proposed: Sequence[np.ndarray]) -> list[bool]:
+        """Plant as many of each width's proposed depths as fit. Return whether each was found."""
         if not (trials := self._place(proposed)):
-            return False
+            return []
         planted = self.planter.plant([trial.gap for trial in trials])
         is_new = self._find(planted)[self.analysis.box] & ~self._flagged
         is_far, results = self._free.copy(), []
@@ -122,10 +144,11 @@ class Trials:
             diameter = 2 * np.sqrt(is_new[box][distances <= reach].sum() / np.pi)
             results.append((is_new[box][distances <= width / 2].mean(), diameter / width))
         by_chance = is_new[is_far].mean() if is_far.any() else 0  # to flag all is to find nothing
-        for trial, (covered, size) in zip(trials, results, strict=True):
-            is_found = covered - by_chance >= FOUND_SHARE
-            self.staircase.record(trial.number, trial.depth, size if is_found else 0)
-        return True
+        is_crowded = len(trials) > self._n_lone
+        sizes = [size * (covered - by_chance >= FOUND_SHARE) for covered, size in results]
+        for trial, size in zip(trials, sizes, strict=True):
+            self.staircase.record(trial.number, trial.depth, size, is_crowded)
+        return [size > 0 for size in sizes]
 
     def _place(self, proposed: Sequence[np.ndarray]) -> list[Trial]:
         """Scatter gaps, the widest first. Each lies as deep as would be promised at its place."""
