@@ -70,6 +70,7 @@ class ChangeMap:
     names: tuple[str, str]
     dates: tuple[str, str]
     promise: str
+    parted: str
     surface: np.ndarray
     aligned: tuple[AlignedMap, AlignedMap]
     n_outside: int
@@ -89,10 +90,12 @@ def change_headline(found: ChangeMap) -> str:
         words = (
             f", but {wording.count(doubts, 'finding')} {'is' if doubts == 1 else 'are'} uncertain"
         )
-        return " ".join([f"No change was found{words if doubts else ''}.", *_promises(found)])
+        closing = [found.parted] if found.parted else _promises(found)
+        return " ".join([f"No change was found{words if doubts else ''}.", *closing])
     (n, verb), *others = clauses
     *firsts, last = [f"{wording.count(n, 'defect')} {verb}", *(f"{n} {verb}" for n, verb in others)]
-    return f"{', '.join(firsts)} and {last}." if firsts else f"{last}."
+    changed = f"{', '.join(firsts)} and {last}" if firsts else last
+    return f"{changed}. {found.parted}".strip()
 
 
 def _promises(found: ChangeMap) -> list[str]:

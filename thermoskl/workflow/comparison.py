@@ -1,20 +1,27 @@
 """From two inspections of one object to what has changed between them."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from thermoskl.core.errors import ParameterError
-from thermoskl.detection.measuring.changes import AlignedMap, find_changes
+from thermoskl.detection.measuring.changes import (
+    AlignedMap,
+    find_changes,
+    find_parting,
+    with_whole_view,
+)
+from thermoskl.detection.measuring.doubt import Doubt
+from thermoskl.detection.sensitivity.result import POOR
 from thermoskl.io.points import read_positions
 from thermoskl.placement.geometry import zoom_at
 from thermoskl.placement.plane import Footprint
 from thermoskl.report.alignment import describe_error
 from thermoskl.report.changes import ChangeMap, change_headline, change_report
 from thermoskl.report.content import Report
-from thermoskl.report.sensitivity import promise
+from thermoskl.report.sensitivity import depth_words, promise
 from thermoskl.workflow.loading import ViewLoader
 from thermoskl.workflow.photo import Photo
 from thermoskl.workflow.result import Result
@@ -43,6 +50,7 @@ class Comparison(ChangeMap, Result):
         ``change``
             "new", "gone", "grown", "shrunk" or "unchanged"; "uncertain" if it was found only once
             but the recordings do not clearly differ; "not compared" if only one took it in.
+            A gap under the whole view is one defect, in the last row.
         ``row``, ``col``
             Its centroid.
         ``area_before``, ``area_after``
@@ -135,8 +143,11 @@ def compare_inspections(
         points = read_positions(points, "points", POINT_COLUMNS).to_numpy(float)
     picture = Photo.open(photo, photo_points)
     loader = ViewLoader((before, after), options)
-    earlier, later = loader.views
-    for view in loader.views:
+    views, parted = list(loader.views), ""
+    if parting := find_parting(*(view.sensitivity.far_side for view in views)):
+        views[parting.is_later], parted = _as_parted(views[parting.is_later], parting.is_sure)
+    earlier, later = views
+    for view in views:
         if view.unjudged:
             raise ValueError(f"{view.name} cannot be compared: it is {view.unjudged}.")
 
@@ -150,10 +161,17 @@ def compare_inspections(
         raise ValueError(f"{earlier.name} and {later.name} have no examined area in common.")
     usual_error = np.nan_to_num(alignment.usual_error)
     found_after, change_map, table = find_changes(first, second, depths, usual_error)
+    found_before = earlier.found
+    if parting:
+        found_before, found_after, change_map, table = with_whole_view(
+            found_before, found_after, change_map, table, parting
+        )
     # A new defect does not get the number of a finding that was dropped.
     last = earlier.found.max()
     n_skipped = max([last, *earlier.dropped.get("defect", [])]) - last
-    found_after[found_after > last] += n_skipped
+    found_before, found_after = (
+        np.where(f > last, f + n_skipped, f) for f in (found_before, found_after)
+    )
     table.loc[table["defect"] > last, "defect"] += n_skipped
     pixel_size = earlier.pixel_size or _pixel_size(later, matrix)
     areas = table.filter(like="area") * (1e3 * (pixel_size or np.nan)) ** 2
@@ -164,14 +182,15 @@ def compare_inspections(
     return Comparison(
         changes=table.join(areas.add_suffix("_mm2")),
         change_map=change_map,
-        found_before=earlier.found,
+        found_before=found_before,
         found_after=found_after,
         pose=np.linalg.inv(matrix),
         error=alignment.error,
         pixel_size=pixel_size,
         names=(earlier.name, later.name),
         dates=(earlier.date, later.date),
-        promise=promise(min(loader.views, key=lambda view: view.sensitivity.typical)),
+        promise=_promise(*loader.views),
+        parted=parted,
         surface=earlier.surface,
         aligned=(first, second),
         n_outside=len(np.setdiff1d(later.found, np.append(second.found, 0))),
@@ -179,6 +198,28 @@ def compare_inspections(
         photos=[picture.align(earlier.surface)] if picture else [],
         provenance=loader.trace("compare_inspections", arguments | given),
     )
+
+
+def _as_parted(view: SavedInspection, is_sure: bool) -> tuple[SavedInspection, str]:
+    """Return a view that holds heat back everywhere as showing nothing to be sound, and say so."""
+    sensitivity = view.sensitivity
+    words = (
+        f"Only in {view.name} is heat held back everywhere, at "
+        f"{depth_words(sensitivity.far_side.best, view)}, so there the whole view "
+        f"{'has' if is_sure else 'may have'} parted or thinned."
+    )
+    blind = replace(sensitivity, depths=np.zeros_like(sensitivity.depths))
+    if is_sure and view.doubt not in (None, Doubt.UNSTEADY):  # the mean curve needs no map
+        view = replace(view, found=np.zeros_like(view.found), unjudged="")
+    return replace(view, sensitivity=blind), words
+
+
+def _promise(earlier: SavedInspection, later: SavedInspection) -> str:
+    """Say which new gaps would have shown, and how deep one under the whole view is ruled out."""
+    local = promise(min(earlier, later, key=lambda view: view.sensitivity.typical))
+    least = later.sensitivity.far_side.least
+    whole = f"ruled out down to {depth_words(least, later)}" if least else "not ruled out"
+    return local and f"{local} One under the whole view is {whole}."
 
 
 def _carried_over(
@@ -195,10 +236,15 @@ def _carried_over(
 
 
 def _reach(view: SavedInspection) -> np.ndarray:
-    """Return how deep each pixel was seen. No gap is planted in a defect, so it gets the usual."""
+    """Return from how deep an echo would show at each pixel, even one too faint to be found.
+
+    That is as deep as the heat went, unless planted gaps were missed far above that depth. No gap
+    is planted in a defect, so it gets the usual depth.
+    """
     sensitivity = view.sensitivity
     is_planted = (view.found == 0) & sensitivity.is_measured
-    return np.where(is_planted, sensitivity.deepest, sensitivity.typical).astype(np.float32)
+    planted = np.where(is_planted, sensitivity.deepest, sensitivity.typical)
+    return np.fmin(planted / POOR, np.sqrt(sensitivity.duration)).astype(np.float32)
 
 
 def _pixel_size(later: SavedInspection, matrix: np.ndarray) -> float | None:

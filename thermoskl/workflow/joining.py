@@ -215,6 +215,7 @@ def _join_sensitivity(
     halfway = [
         np.interp(widths, ladder, own.halfway) for ladder, own in zip(ladders, each, strict=True)
     ]
+    least, best, most = zip(*(own.far_side for own in each), strict=True)
     return replace(
         each[0],
         widths=widths,
@@ -227,7 +228,7 @@ def _join_sensitivity(
         sizing=min(own.sizing for own in each),
         scale=float(np.median([own.scale * zoom for own, zoom in zip(each, zooms, strict=True)])),
         is_scaled=all(own.is_scaled for own in each),
-        far_side=FarSide(*np.min([own.far_side for own in each], axis=0).tolist()),
+        far_side=FarSide(min(least), min(best), max(most)),
         duration=min(own.duration for own in each),
     )
 

@@ -11,6 +11,8 @@ from thermoskl.core.masks import filled_in
 from thermoskl.detection.measuring.defects import border_of
 from thermoskl.detection.measuring.edges import missing_edge
 from thermoskl.detection.network.findings import MIN_AREA, label_regions
+from thermoskl.detection.sensitivity.construction import FarSide
+from thermoskl.detection.sensitivity.result import THINNEST
 
 SURE = 0.6  # of the score, which is a probability of 80%: a finding mostly under it is doubtful
 ALIKE = 0.8  # of one recording's reach; if the other sees less deep, it cannot show a change
@@ -37,6 +39,24 @@ class AlignedMap(NamedTuple):
     def is_sure(self, area: np.ndarray) -> bool:
         """Tell whether the map is sure of a defect in the examined part of an area."""
         return bool(np.nansum(np.sign(self.score[area] - SURE)) > 0)
+
+
+class Parting(NamedTuple):
+    """A gap under the whole view, which only one of two visits shows."""
+
+    is_later: bool
+    is_sure: bool
+
+
+def find_parting(before: FarSide, after: FarSide) -> Parting | None:
+    """Tell whether one visit holds heat back everywhere, at a depth where the other does not.
+
+    Such a gap has no edge, so only the mean curves show it.
+    """
+    for is_later, own, other in (True, after, before), (False, before, after):
+        if own.best < THINNEST * other.least:
+            return Parting(is_later, bool(own.most < THINNEST * other.least))
+    return None
 
 
 class _Pair(NamedTuple):
@@ -83,13 +103,13 @@ class _Pair(NamedTuple):
         sound, beside = (first.found == 0) & inner, ndimage.maximum_filter(zone, 3)
         if 2 * np.sum(beside & sound) >= np.sum(beside & core):
             is_even = ~ndimage.maximum_filter(other.found > 0, 7)
-            depth = missing_edge(first.contrasts, other.contrasts, zone, sound, inner, is_even)
+            steps = missing_edge(first.contrasts, other.contrasts, zone, sound, inner, is_even)
         else:  # it lies within the defect, so only the other recording has an edge there
-            depth = missing_edge(other.contrasts, first.contrasts, core, zone, inner, ~sound)
-        if depth is None:
+            steps = missing_edge(other.contrasts, first.contrasts, core, zone, inner, ~sound)
+        if steps is None:
             return False
-        needed = min(np.median(first.reach[zone]), 2 * self.depths[depth])
-        return not np.median(other.reach[zone]) < ALIKE * needed
+        depth = np.exp(np.average(np.log(self.depths), weights=steps))
+        return not np.median(other.reach[zone]) < min(ALIKE * np.median(first.reach[zone]), depth)
 
     def least_growth(self, defect: np.ndarray, core: np.ndarray) -> float:
         """Enlarge a defect in the first's images until that shows. Return by how many pixels."""
@@ -135,6 +155,29 @@ def find_changes(
         growth = pair.least_growth(new, old) if is_tried else np.nan
         rows.append((number, change, row, col, *areas, is_doubtful, growth))
     return renumbered, change_map, pd.DataFrame(rows, columns=COLUMNS)
+
+
+def with_whole_view(
+    before: np.ndarray,
+    after: np.ndarray,
+    change_map: np.ndarray,
+    table: pd.DataFrame,
+    parting: Parting,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, pd.DataFrame]:
+    """Add a gap under the whole view to the defects of both visits, their changes and their table.
+
+    It takes all of the compared area that no other defect has.
+    """
+    rest = np.isfinite(change_map) & (before == 0) & (after == 0)
+    area, number = rest.sum(), max(before.max(), after.max()) + 1
+    step = parting.is_sure * (1 if parting.is_later else -1)
+    areas = area * (step <= 0), area * (step >= 0), area * (step > 0), area * (step < 0)
+    change = ("uncertain", "new", "gone")[step]
+    row = number, change, *np.mean(np.nonzero(rest), axis=1), *areas, False, np.nan
+    found = [before, after]
+    found[parting.is_later] = np.where(rest, number, found[parting.is_later])
+    table = pd.DataFrame([*table.itertuples(index=False), row], columns=COLUMNS)
+    return found[0], found[1], np.where(rest, step, change_map), table
 
 
 def _name(pair: _Pair, old: np.ndarray, new: np.ndarray) -> tuple[str, np.ndarray, np.ndarray]:

@@ -26,8 +26,8 @@ def missing_edge(
     sound: np.ndarray,
     valid: np.ndarray,
     is_even: np.ndarray,
-) -> int | None:
-    """Return the index of the depth of an edge, if one recording shows it and the other does not.
+) -> np.ndarray | None:
+    """Return an edge's step at each depth, if one recording shows it and the other does not.
 
     Their contrasts are (n_depths, height, width). The edge is where the areas ``defect`` and
     ``sound`` meet, within what is ``valid``. ``is_even`` flags where the other has no edges.
@@ -51,7 +51,7 @@ def missing_edge(
         is_clear = abs(own[best] - left[best]) > SIGNIFICANT * scatter[best]
         if is_clear and abs(left[best]) < LEFT_OVER * abs(own[best]):
             # A defect shows with the other sign at depths far above its own.
-            return int(np.argmax(own * np.sign(own[len(own) // 2 :].sum())))
+            return np.maximum(own * np.sign(own[len(own) // 2 :].sum()), 1e-9)
     return None
 
 
