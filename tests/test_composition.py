@@ -37,7 +37,8 @@ def data():
 def two_stages(*middle):
     return make_pipeline(
         tk.ColdFrameSubtract(),
-        *(middle or [tk.Decimate(step=4, method="skip")]),
+        tk.Decimate(step=4),
+        *middle,
         tk.ProbabilityMap(tk.SCGMLPClassifier(max_iter=40, random_state=0)),
         tk.PatchSplitter(patch_size=8),
         tk.UNetSegmenter(max_epochs=4, random_state=0),

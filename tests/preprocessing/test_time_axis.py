@@ -162,3 +162,15 @@ def test_another_frame_rate_works_through_resample_or_names_it(record, features)
     np.testing.assert_allclose(model.transform(second), expected, atol=0.01)
     with pytest.raises(ValueError, match="Resample"):
         make_pipeline(tk.ColdFrameSubtract(), features).fit(first).transform(second)
+
+
+@pytest.mark.parametrize("average", [False, True])
+@pytest.mark.parametrize("end", [20.3, 21.4, 22.6, 23.7])
+def test_resampling_after_decimation_follows_the_cusp_at_a_long_pulses_end(record, end, average):
+    X = record(np.arange(80), 4.5, end, shape=(4, 4)).to_pixels()
+    steps = [tk.ColdFrameSubtract(), tk.Decimate(4), tk.Resample(100, average=average)]
+    for step in steps:
+        X = step.fit_transform(X)
+    ages = steps[-1].times_
+    ratio = X.iloc[0] / (np.sqrt(ages) - np.sqrt(np.maximum(ages - (end - 4.5), 0)))
+    np.testing.assert_allclose(ratio, ratio.median(), rtol=0.025)

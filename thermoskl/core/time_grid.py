@@ -49,10 +49,12 @@ def clock_power(times: np.ndarray, curve: np.ndarray) -> float:
 
 
 def early_power(times: np.ndarray, curve: np.ndarray, heating: Excitation) -> float:
-    """Return the `clock_power` of a mean curve, past any frames of saturation or of a flash."""
+    """Return the `clock_power` of a mean curve, without saturation, a flash or a pulse's cusp."""
     is_usable = ~heating.is_saturated(times)
     if heating.is_flash and heating.end is not None:
         is_usable &= times > heating.end
+    elif heating.shows_warming and heating.end is not None:
+        is_usable &= times <= heating.end
     return clock_power(times[is_usable], curve[is_usable]) if times[0] > 0 else 1.0
 
 
@@ -105,20 +107,36 @@ def unbiased_means(
 
 
 def interpolation_weights(
-    times: np.ndarray, grid: np.ndarray, power: float = 1.0
+    times: np.ndarray, grid: np.ndarray, power: float = 1.0, heating: Excitation | None = None
 ) -> scipy.sparse.csr_array:
     """Return (n_grid, n_frames) weights of interpolation that is linear in ``t ** power``.
 
     A point just outside the frames continues their line, taken over at least its own distance.
+    If the ``heating`` is a long pulse, the weights also follow the cusp at its end.
     """
     before = np.clip(np.searchsorted(times, grid, side="right") - 1, 0, len(times) - 2)
     after = np.maximum(before + 1, np.searchsorted(times[:-1], 2 * times[0] - grid))
     before = np.minimum(before, np.searchsorted(times[1:], 2 * times[-1] - grid, side="right"))
-    if min(times[0], grid.min()) > 0:
-        times, grid = times**power, grid**power
-    share = (grid - times[before]) / (times[after] - times[before])
+    power = power if min(times[0], grid.min()) > 0 else 1.0
+    clock = times**power
+    share = (grid**power - clock[before]) / (clock[after] - clock[before])
     entries = np.r_[1 - share, share], (np.tile(np.arange(len(grid)), 2), np.r_[before, after])
-    return scipy.sparse.csr_array(entries, shape=(len(grid), len(times)))
+    weights = scipy.sparse.csr_array(entries, shape=(len(grid), len(times)))
+    if heating is None or not heating.shows_warming or heating.end is None:
+        return weights
+
+    # When the lamps go off, the curve loses c * sqrt(t - end), whose corner a line cuts. Two frames
+    # on each side give c, and the points among them get back what the line misses of that term.
+    first = int(np.searchsorted(times, heating.end, side="right"))
+    if not 2 <= first <= len(times) - 2:
+        return weights
+    near = np.arange(first - 2, first + 2)
+    at_frames, at_points = (np.sqrt(np.maximum(t - heating.end, 0)) for t in (times, grid))
+    line = clock[near] - clock[first]
+    size = np.zeros((1, len(times)))
+    size[0, near] = np.linalg.pinv(np.column_stack([at_frames[near], line, np.ones(4)]))[0]
+    missed = (at_points - weights @ at_frames) * (grid < times[near[-1]])
+    return weights + scipy.sparse.csr_array(missed[:, None]) @ scipy.sparse.csr_array(size)
 
 
 def averaging_weights(
@@ -141,7 +159,9 @@ def averaging_weights(
     ]
     fine = np.concatenate(points)
     means = unbiased_means(run_weights(starts, stops, len(fine)), fine, averaging_power, heating)
-    return means @ interpolation_weights(times, fine, power)
+    return means @ interpolation_weights(
+        times, fine, power, heating if averaging_power != 1 else None
+    )
 
 
 def mix_frames(

@@ -128,7 +128,7 @@ class ColdFrameSubtract(PixelTransformer):
         weights = unbiased_means(weights, times, self.averaging_power_, heating)
         if is_moved:
             power = clock_power(own, table.mean_curve[n_cold:])
-            weights = weights @ interpolation_weights(own, times, power)
+            weights = weights @ interpolation_weights(own, times, power, heating)
         if self.step == 1 and not is_moved:
             rise = subtract_template(heated, baseline)
         else:

@@ -215,9 +215,9 @@ class Resample(PixelTransformer):
     """Put any time axis on one fitted grid, so that a model serves a second recording.
 
     Curves are interpolated on the clock that their early frames follow: 1 / sqrt(t) after a flash,
-    sqrt(t) under the lamps, or else t. No two recordings start at quite the same moment after the
-    onset, so that line serves for up to one frame step beyond the frames. A recording that falls
-    shorter of the grid raises an error.
+    sqrt(t) under the lamps, or else t. They follow the cusp at a long pulse's end. No two
+    recordings start at quite the same moment after the onset, so the line serves for up to one
+    frame step beyond the frames. A recording that falls shorter of the grid raises an error.
 
     For joined recordings that have no clock in common, the grid counts from each one's onset. By
     default it spans what all of them cover, those of other folds too, at the highest frame rate.
@@ -329,7 +329,8 @@ class Resample(PixelTransformer):
         if self.average:
             weights = averaging_weights(times, grid, *powers, _heating(table))
         else:
-            weights = interpolation_weights(times, grid, powers[0])
+            heating = _heating(table) if powers[1] != 1 else None
+            weights = interpolation_weights(times, grid, powers[0], heating)
         return _mixed(table, weights, grid)
 
     def _names_out(self) -> list[str]:
