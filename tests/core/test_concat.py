@@ -119,6 +119,22 @@ def test_resample_counts_from_each_onset_also_in_a_later_recording(record):
         np.testing.assert_allclose((rise * step.times_**0.5).T / rise[:, 0], 0.4**0.5, rtol=0.01)
 
 
+@pytest.mark.parametrize("end", [None, 3.0])
+def test_resample_keeps_a_slow_cameras_heat_out_of_the_cold_frames(record, end):
+    def one(rate, onset):
+        times = np.arange(8 * rate) / rate
+        return record(times, onset, end and onset + end, shape=(6, 5)).to_pixels()
+
+    steps = make_pipeline(tk.Resample(), tk.ColdFrameSubtract(), tk.Decimate())
+    rise = steps.fit_transform(tk.concat_recordings([one(40, 1.01), one(5, 1.5)]))
+    np.testing.assert_allclose(rise.iloc[30:, 10:], rise.iloc[:30, 10:], rtol=0.03)
+
+
+def test_a_pipeline_names_the_columns_that_it_gives_unlike_specimens(specimens):
+    steps = make_pipeline(tk.ColdFrameSubtract(), tk.Decimate(), tk.Resample(9))
+    assert list(steps.fit_transform(specimens[2])) == list(steps.get_feature_names_out())
+
+
 def test_unlike_heatings_on_one_grid_are_refused_by_a_step_that_models_the_heating(specimens):
     curves = make_pipeline(tk.ColdFrameSubtract(), tk.Resample(30)).fit_transform(specimens[2])
     with pytest.raises(ValueError, match="heated differently"):

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from thermoskl.core._layout import are_frame_labels
 from thermoskl.core.clocks import on_one_clock
 from thermoskl.core.concat import rejoin
 from thermoskl.core.table import Table, check_table
@@ -83,7 +84,9 @@ class PixelTransformer(_ArrayOutput, BaseEstimator, auto_wrap_output_keys=None):
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return the output's column labels for the table that was fitted."""
         check_is_fitted(self)
-        self._names_in(input_features)
+        # Recordings with their own clocks have no column names in common to check.
+        if not are_frame_labels(getattr(self, "feature_names_in_", [None])):
+            self._names_in(input_features)
         return np.asarray(self._names_out(), dtype=object)
 
     def _names_in(self, input_features: ArrayLike | None = None) -> np.ndarray:

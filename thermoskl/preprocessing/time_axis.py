@@ -312,10 +312,6 @@ class Resample(PixelTransformer):
             self.averaging_power_, self.from_onset_ = 1.0, False
 
     def _transform(self, table: Table) -> Any:
-        if self.from_onset_ and self.times_[0] > 0:  # no cold frame may be mixed into the first
-            n_cold = int(np.sum(table.times <= 0))
-            labels = time_labels(table.times[n_cold:])
-            table = replace(table, values=table.values[:, n_cold:], labels=labels)
         table.require_frames(2)
         times, grid = table.times, self.times_
         reach = 1.001 * np.median(np.diff(times))
@@ -325,13 +321,23 @@ class Resample(PixelTransformer):
                 f"{grid[-1]:.6g} s, and X has {describe_times(times)}. Refit with start= and stop= "
                 "inside the span that all recordings cover."
             )
+        n_cold = _heating(table).n_cold(times) if self.from_onset_ and grid[-1] > 0 else 0
+        if not 0 < n_cold < len(times) - 1:
+            return _mixed(table, self._weights(table, grid), grid)
+        # A line from the last cold frame to the next would smear a slow camera's onset.
+        rounding = 1e-3 * np.diff(grid).min(initial=1.0)
+        is_cold = grid < min(rounding, times[n_cold] - rounding)
+        frames = np.searchsorted(times[: n_cold - 1], grid[is_cold] - rounding)
+        heated = replace(table, values=table.values[:, n_cold:], labels=time_labels(times[n_cold:]))
+        blocks = run_weights(frames, frames + 1, n_cold), self._weights(heated, grid[~is_cold])
+        return _mixed(table, sparse.block_diag(blocks, format="csr"), grid)
+
+    def _weights(self, table: Table, grid: np.ndarray) -> sparse.csr_array:
         powers = _powers(table) if self.from_onset_ else (self.power_, self.averaging_power_)
         if self.average:
-            weights = averaging_weights(times, grid, *powers, _heating(table))
-        else:
-            heating = _heating(table) if powers[1] != 1 else None
-            weights = interpolation_weights(times, grid, powers[0], heating)
-        return _mixed(table, weights, grid)
+            return averaging_weights(table.times, grid, *powers, _heating(table))
+        heating = _heating(table) if powers[1] != 1 else None
+        return interpolation_weights(table.times, grid, powers[0], heating)
 
     def _names_out(self) -> list[str]:
         return time_labels(self.times_)
