@@ -1,4 +1,4 @@
-"""Score the same models on the same simulated murals, split in four ways."""
+"""Score the same models on the same simulated murals, split in five ways."""
 
 import warnings
 
@@ -14,6 +14,7 @@ SPLITS = {
     "by pixel": ShuffleSplit(1, test_size=0.3, random_state=0),
     "by patch": tk.PatchShuffleSplit(1, random_state=0),
     "by patch, gap of 3": tk.PatchShuffleSplit(1, gap=3, random_state=0),
+    "by defect": tk.DefectGroupKFold(3),
 }
 MODELS = {
     "make_stdnn()": tk.make_stdnn(random_state=0),
@@ -61,7 +62,10 @@ def row(split, models, cases):
 def main():
     warnings.filterwarnings("ignore", "The training pixels are scattered")
     walls = murals(ALIKE)
-    rows = [row(name, MODELS, [(*wall, cv) for wall in walls]) for name, cv in SPLITS.items()]
+    rows = [
+        row(name, MODELS, [(*wall, [next(cv.split(*wall))]) for wall in walls])
+        for name, cv in SPLITS.items()
+    ]
     others = {
         "by specimen, alike": walls[1:] + walls[:1],
         "by specimen, unlike": murals(UNLIKE, 10),

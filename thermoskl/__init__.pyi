@@ -41,6 +41,7 @@ from .io.reading import read_recording as read_recording
 from .metrics.defects import contrast_to_noise as contrast_to_noise
 from .metrics.defects import match_defects as match_defects
 from .metrics.reliability import probability_of_detection as probability_of_detection
+from .model_selection.defects import DefectGroupKFold as DefectGroupKFold
 from .model_selection.patches import PatchGroupKFold as PatchGroupKFold
 from .model_selection.patches import PatchShuffleSplit as PatchShuffleSplit
 from .model_selection.patches import patch_train_test_split as patch_train_test_split

@@ -1,6 +1,6 @@
 """The only reader and writer of the pixel table's index, column labels and attrs."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -37,6 +37,14 @@ class Positions:
         image, here = np.zeros(self.shapes[number], bool), self.recording == number
         image[self.row[here], self.col[here]] = True
         return image
+
+    def images(self, values: np.ndarray) -> Iterator[tuple[np.ndarray, tuple, np.ndarray]]:
+        """Yield each recording's rows, their (row, col), and the image of a value for each row."""
+        for number, shape in enumerate(self.shapes):
+            image, here = np.zeros(shape, values.dtype), self.recording == number
+            pixels = self.row[here], self.col[here]
+            image[pixels] = values[here]
+            yield here, pixels, image
 
     def rows_of(self, part: "Positions") -> np.ndarray:
         """Return the rows at which this one recording holds another table's pixels, or -1."""

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.ndimage import maximum_filter
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.model_selection import BaseCrossValidator
-from sklearn.utils.multiclass import type_of_target
 
 from thermoskl.core.errors import ParameterError
 from thermoskl.core.parameters import check_integer
 from thermoskl.core.seeding import Seed, make_rng
 from thermoskl.core.table import Table, align_target, as_table
 from thermoskl.model_selection.folds import deal_folds, draw_test_patches
+from thermoskl.model_selection.regions import find_sound, widen, with_rims_and_patches
 
 PATCH_SIZE = 10  # the mural paper's
+RIM = PATCH_SIZE // 2  # pixels around a defect that stay with it
 
 
 class _PatchValidator(BaseCrossValidator):
@@ -31,8 +31,10 @@ class _PatchValidator(BaseCrossValidator):
     patch_size: int
     gap: int
     stratify: bool
+    rim: int = RIM
+    sound: Any = "auto"
 
-    def _test_patches(self, counts: np.ndarray, classes: np.ndarray) -> Iterator[np.ndarray]:
+    def _test_patches(self, counts: np.ndarray) -> Iterator[np.ndarray]:
         """Yield a flag per patch for each split, given each patch's pixels by class."""
         raise NotImplementedError
 
@@ -52,46 +54,83 @@ class _PatchValidator(BaseCrossValidator):
         y : array-like of shape (n_pixels,), optional
             Classes to spread over the splits, in the order of X's rows.
         groups : array-like of shape (n_pixels,), optional
-            Regions to keep whole instead of square patches, such as defects or recordings.
+            Regions to keep whole instead of square patches, such as recordings, or defects'
+            numbers. A group that surrounds the others is sound material, and is cut into patches.
         """
         check_integer("gap", self.gap, minimum=0)
         table = as_table(X, type(self).__name__, own_clocks=True)
-        if groups is None:
-            groups = table.positions.patches(check_integer("patch_size", self.patch_size))
-        patches = np.unique(align_target(groups, table, "groups"), return_inverse=True)[1]
-        classes, labels = self._classes(y, table)
+        y = None if y is None else _in_row_order(y, table)
+        groups = None if groups is None else align_target(groups, table, "groups")
+        patch_size = check_integer("patch_size", self.patch_size)
+        defects = self._defects(table, y, groups)
+        if defects is not None:
+            self._check_defects(len(np.unique(defects[defects > 0])))
+            rim = check_integer("rim", self.rim, minimum=0)
+            groups = with_rims_and_patches(defects, table.positions, rim, patch_size)
+        elif groups is None:
+            groups = table.positions.patches(patch_size)
+        patches = np.unique(groups, return_inverse=True)[1]
+        classes, labels = np.unique(self._strata(table, y, defects), return_inverse=True)
         counts = contingency_matrix(patches, labels)
-        for test_patches in self._test_patches(counts, classes):
+        self._check_enough(counts, classes)
+        for test_patches in self._test_patches(counts):
             test = test_patches[patches]
-            train = ~(_widen(test, table, self.gap) if self.gap else test)
-            if len(np.unique(labels[train])) < len(classes):
+            train = ~(widen(test, table.positions, self.gap) if self.gap else test)
+            if len(np.unique(labels[train])) < len(np.unique(labels[~test])):
                 raise ValueError(
                     f"With gap={self.gap}, a training set is left with no pixels of some class. "
                     "Use a smaller gap, larger patches or smaller test sets."
                 )
             yield np.flatnonzero(train), np.flatnonzero(test)
 
-    def _classes(self, y: Any, table: Table) -> tuple[np.ndarray, np.ndarray]:
-        if y is not None:
-            y = _in_row_order(y, table)
-        if y is None or not self.stratify or type_of_target(y) == "continuous":
-            y = np.zeros(len(table.values))
-        return np.unique(y, return_inverse=True)
+    def _defects(self, table: Table, y: Any, groups: Any) -> np.ndarray | None:
+        """Number each row's defect from 1, with 0 for sound, if ``groups`` tell of such."""
+        if groups is None or not table.has_positions:
+            return None
+        is_sound = find_sound(groups, table.positions, self.sound)
+        numbers = pd.factorize(groups, sort=True)[0] + 1
+        return np.where(is_sound, 0, numbers) if is_sound.any() else None
 
-    def _check_enough(self, counts: np.ndarray, classes: np.ndarray, needed: int) -> None:
-        """Raise unless ``needed`` disjoint sets of patches can each hold every class."""
-        name = type(self).__name__
+    def _strata(self, table: Table, y: Any, defects: np.ndarray | None) -> np.ndarray:
+        """Return what to spread over the splits: classes, or else where the numbers of y lie."""
+        if y is None or not self.stratify:
+            return np.zeros(len(table.values)) if defects is None else defects > 0
+        # Whole floats are classes to scikit-learn, but several of them on defects are depths.
+        is_varied = y.dtype.kind == "f" and defects is not None and len(np.unique(y)) > 2
+        if not (is_varied or (y.dtype.kind == "f" and (y != y.round()).any())):
+            return y
+        return ~np.isnan(y) if defects is None else defects > 0
+
+    @property
+    def _n_sets(self) -> int:
+        """The number of disjoint sets that must each hold every class."""
+        return 2
+
+    def _check_defects(self, n_defects: int) -> None:
+        if n_defects < self._n_sets:
+            raise ValueError(
+                f"{type(self).__name__} needs a defect for each of {self._n_sets} sets, and finds "
+                f"{n_defects}. Use fewer folds, or join more specimens with concat_recordings. If "
+                "the sound material does not surround the defects, name it with "
+                "DefectGroupKFold(sound=)."
+            )
+
+    def _check_enough(self, counts: np.ndarray, classes: np.ndarray) -> None:
+        name, needed = type(self).__name__, self._n_sets
         if len(counts) < needed:
             raise ValueError(
                 f"{name} needs at least {needed} patches, and X has {len(counts)} at "
                 f"patch_size={self.patch_size} (or in groups). Use a smaller patch_size."
             )
-        spread = np.count_nonzero(counts, axis=0)
+        self._check_classes(np.count_nonzero(counts, axis=0), classes, needed)
+
+    def _check_classes(self, spread: np.ndarray, classes: np.ndarray, needed: int) -> None:
+        """Raise if a class is ``spread`` over too few patches."""
         if spread.min() < needed:
             raise ValueError(
                 f"Class {classes.tolist()[spread.argmin()]!r} lies in only {spread.min()} "
-                f"patch(es), so {name} cannot give it to each of {needed} sets. Use a smaller "
-                "patch_size or fewer folds, label more of it, or set stratify=False."
+                f"patch(es), so {type(self).__name__} cannot give it to each of {needed} sets. Use "
+                "a smaller patch_size or fewer folds, label more of it, or set stratify=False."
             )
 
 
@@ -137,8 +176,11 @@ class PatchGroupKFold(_PatchValidator):
         self.stratify = stratify
         self.random_state = random_state
 
-    def _test_patches(self, counts: np.ndarray, classes: np.ndarray) -> Iterator[np.ndarray]:
-        self._check_enough(counts, classes, self.n_splits)
+    @property
+    def _n_sets(self) -> int:
+        return self.n_splits
+
+    def _test_patches(self, counts: np.ndarray) -> Iterator[np.ndarray]:
         folds = deal_folds(counts, self.n_splits, make_rng(self.random_state))
         return (folds == fold for fold in range(self.n_splits))
 
@@ -189,8 +231,7 @@ class PatchShuffleSplit(_PatchValidator):
         self.stratify = stratify
         self.random_state = random_state
 
-    def _test_patches(self, counts: np.ndarray, classes: np.ndarray) -> Iterator[np.ndarray]:
-        self._check_enough(counts, classes, 2)
+    def _test_patches(self, counts: np.ndarray) -> Iterator[np.ndarray]:
         size, n_patches = self.test_size, len(counts)
         if isinstance(size, Integral) and 0 < size < n_patches:
             n_test = int(size)
@@ -258,22 +299,11 @@ def patch_train_test_split(
 def _in_row_order(y: Any, table: Table) -> np.ndarray:
     """Return y as an array. scikit-learn splits and scores it by position, so it must match X."""
     aligned = align_target(y, table)
-    if pd.isna(aligned).any():
+    if pd.isna(aligned).any() and aligned.dtype.kind != "f":
         raise ValueError("y contains NaN. Drop the unlabelled pixels from both X and y.")
-    if not np.array_equal(aligned, np.ravel(y)):
+    if not np.array_equal(aligned, np.ravel(y), equal_nan=aligned.dtype.kind == "f"):
         raise ValueError(
             "y is not in the order of X's rows, and scikit-learn splits and scores by position. "
             "Pass y.loc[X.index], or build y with from_image(image, X)."
         )
     return aligned
-
-
-def _widen(chosen: np.ndarray, table: Table, gap: int) -> np.ndarray:
-    """Flag the pixels within ``gap`` rows and columns of a chosen pixel of their recording."""
-    positions, near = table.positions, np.empty_like(chosen)
-    for number, shape in enumerate(positions.shapes):
-        image, here = np.zeros(shape, bool), positions.recording == number
-        pixels = positions.row[here], positions.col[here]
-        image[pixels] = chosen[here]
-        near[here] = maximum_filter(image, 2 * gap + 1, mode="constant")[pixels]
-    return near

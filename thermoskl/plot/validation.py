@@ -42,7 +42,7 @@ def folds(
         Any of scikit-learn's too, which shows how it mixes neighbouring pixels.
     X : pixel table
     y, groups : array-like of shape (n_pixels,), optional
-        As for ``cv.split``. The classes of y are outlined.
+        As for ``cv.split``. The classes of y are outlined or, for numbers, the defects.
     max_splits : int, default=5
         Draw only the first so many.
     recording, pixel_size, ax
@@ -71,13 +71,19 @@ def folds(
         painted = colors[np.nan_to_num(image, nan=-1).astype(int)]
         draw_image(panel, painted, "gray", (0, 1), pixel_size)
         if y is not None:
-            classes = as_image(y, X, recording)
-            codes = pd.factorize(classes.ravel(), sort=True)[0].reshape(classes.shape)
-            draw_outline(panel, np.maximum(codes, 0), "black")
+            draw_outline(panel, _outlined(y, X, recording), "black")
         panel.set_title(f"Split {number}")
     shown = [role for n, role in enumerate(ROLES) if any((image == n).any() for image in images)]
     add_key(axes[-1], [Patch(color=ROLES[role], label=role) for role in shown])
     return axes
+
+
+def _outlined(y: Any, X: pd.DataFrame, recording: Hashable) -> np.ndarray:
+    """Return an image of y's classes. Numbers give 1 wherever they are neither 0 nor NaN."""
+    image = as_image(y, X, recording)
+    if image.dtype.kind == "f" and np.any(image % 1 > 0):
+        return (np.nan_to_num(image) != 0).astype(int)
+    return np.maximum(pd.factorize(image.ravel(), sort=True)[0], 0).reshape(image.shape)
 
 
 def stitched(
