@@ -1,14 +1,18 @@
 """A classifier as a middle step of a pipeline."""
 
+from contextlib import suppress
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.model_selection import check_cv, cross_val_predict
-from sklearn.utils import Tags
+from sklearn.utils import Tags, metadata_routing
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from thermoskl._streaming.blocks import float_dtype
 from thermoskl.core.base import PixelTransformer
@@ -29,7 +33,8 @@ class ProbabilityMap(PixelTransformer):
         If given, `fit_transform` returns out-of-fold probabilities, which are as imperfect as
         those that the next step will meet later; `transform` uses a refit on all pixels. An
         integer means `PatchGroupKFold`, on PatchSplitter's patches if X has them, and on smaller
-        ones if a class would otherwise miss a fold.
+        ones if a class would otherwise miss a fold. ``groups`` take the patches' place if they can
+        give every class to every fold.
     passthrough : bool, default=False
         Whether X's own columns follow the probabilities.
     n_jobs : int or None, default=None
@@ -52,6 +57,9 @@ class ProbabilityMap(PixelTransformer):
     ['probability_void']
     """
 
+    # The weights are the classifier's to request.
+    __metadata_request__fit = {"sample_weight": metadata_routing.UNUSED}  # noqa: RUF012
+
     def __init__(
         self,
         estimator: Any,
@@ -65,16 +73,23 @@ class ProbabilityMap(PixelTransformer):
         self.passthrough = passthrough
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the classifier to a pixel table and a class for each pixel."""
+    def fit(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None, **params: Any
+    ) -> Self:
+        """Fit the classifier to a pixel table and a class for each pixel.
+
+        ``groups`` go to the splitter, and other ``params`` to the classifier. With metadata
+        routing, each goes to whichever of them requests it.
+        """
         if not hasattr(self.estimator, "predict_proba"):
             raise TypeError(
                 f"ProbabilityMap needs a classifier with predict_proba, which {self.estimator!r} "
                 "lacks. Wrap it in sklearn's CalibratedClassifierCV."
             )
         table = check_table(self, X, reset=True)
-        y, params = _targets(table, y, sample_weight)
-        self.estimator_ = clone(self.estimator).fit(table.wrap(table.values), y, **params)
+        y, params = _targets(table, y, sample_weight, params)
+        to_fit, _ = self._route(params)
+        self.estimator_ = clone(self.estimator).fit(table.wrap(table.values), y, **to_fit)
         self.classes_ = self.estimator_.classes_
         checks_itself = hasattr(self.estimator_, "memory_")
         self.memory_ = None if checks_itself else remember(table, np.asarray)
@@ -85,29 +100,57 @@ class ProbabilityMap(PixelTransformer):
             self.memory_ = None
 
     def fit_transform(
-        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None, **params: Any
     ) -> Any:
         """Fit, and return the training pixels' probabilities: out of fold if ``cv`` is set."""
-        self.fit(X, y, sample_weight)
+        self.fit(X, y, sample_weight, **params)
         if self.cv is None:
             return self.transform(X)
         table = check_table(self, X, reset=False, finite="later")
-        y, params = _targets(table, y, sample_weight)
+        y, params = _targets(table, y, sample_weight, params)
+        to_fit, to_split = self._route(params)
+        if get_config()["enable_metadata_routing"]:  # cross_val_predict resolves aliases itself
+            request = metadata_routing.get_routing_for_object(self.estimator)
+            to_fit = {name: params[name] for name in request.consumes("fit", params)}
         probabilities = cross_val_predict(
             self.estimator,
             table.wrap(table.values),
             y,
-            cv=self._splitter(table, y),
+            cv=self._splits(table, y, to_split),
             n_jobs=self.n_jobs,
-            params=params,
+            params=to_fit,
             method="predict_proba",
         )
         return self._columns(probabilities, table)
 
-    def _splitter(self, table: Table, y: np.ndarray) -> Any:
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return how metadata reach the classifier's ``fit`` and the splitter's ``split``."""
+
+        def calling(callee: str) -> MethodMapping:
+            mapping = MethodMapping().add(caller="fit", callee=callee)
+            return mapping.add(caller="fit_transform", callee=callee)
+
+        splitter = PatchGroupKFold() if isinstance(self.cv, Integral) else self.cv
+        router = MetadataRouter(owner=type(self).__name__)
+        router.add(estimator=self.estimator, method_mapping=calling("fit"))
+        return router.add(splitter=splitter, method_mapping=calling("split"))
+
+    def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the arguments for the classifier's ``fit``, and those for ``split``."""
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **params)
+            return routed.estimator.fit, routed.splitter.split
+        to_fit = {name: value for name, value in params.items() if name != "groups"}
+        return to_fit, {"groups": params.get("groups")}
+
+    def _splits(self, table: Table, y: np.ndarray, params: dict[str, Any]) -> list[Any]:
+        X = table.wrap(table.values)
         if not isinstance(self.cv, Integral):
-            return check_cv(self.cv)
+            return list(check_cv(self.cv).split(X, y, **params))
         n_splits = check_integer("cv", self.cv, minimum=2)
+        if params.get("groups") is not None:
+            with suppress(ValueError):  # an outer loop may have left too few groups
+                return list(PatchGroupKFold(n_splits).split(X, y, **params))
         labels = np.unique(y, return_inverse=True)[1]
         size = table.patch_size or PATCH_SIZE
         while size > 1:
@@ -115,7 +158,7 @@ class ProbabilityMap(PixelTransformer):
             if np.count_nonzero(counts, axis=0).min() >= n_splits:
                 break
             size //= 2
-        return PatchGroupKFold(n_splits, size)
+        return list(PatchGroupKFold(n_splits, size).split(X, y))
 
     def _transform(self, table: Table) -> Any:
         warn_if_unfamiliar(table, np.asarray, self.memory_)
@@ -138,9 +181,13 @@ class ProbabilityMap(PixelTransformer):
         return tags
 
 
-def _targets(table: Table, y: Any, sample_weight: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Align y and the weights here, since a stock classifier takes them by position."""
-    y = align_target(y, table)
-    if sample_weight is None:
-        return y, {}
-    return y, {"sample_weight": align_target(sample_weight, table, "sample_weight")}
+def _targets(
+    table: Table, y: Any, sample_weight: Any, params: dict[str, Any]
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """Align y and other values per pixel here, since stock estimators take them by position."""
+    if sample_weight is not None:
+        params = params | {"sample_weight": align_target(sample_weight, table, "sample_weight")}
+    return align_target(y, table), {
+        name: align_target(value, table, name) if isinstance(value, pd.Series) else value
+        for name, value in params.items()
+    }

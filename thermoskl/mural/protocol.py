@@ -1,21 +1,27 @@
 """The mural paper's protocol: repeated splits by patch, and repeated trainings on each."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from itertools import product, takewhile
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support, roc_auc_score
-from sklearn.model_selection import cross_validate
+from sklearn.model_selection import check_cv, cross_validate
 from sklearn.pipeline import Pipeline
 
 from thermoskl.core.parameters import check_integer
 from thermoskl.core.seeding import Seed, make_rng
 from thermoskl.core.table import align_target, as_table
+from thermoskl.detection.conduction import ConductionResiduals
+from thermoskl.detection.detector import DefectDetector
 from thermoskl.model_selection.patches import PatchShuffleSplit
+from thermoskl.model_selection.regions import find_sound
 from thermoskl.mural.probability_map import ProbabilityMap
+from thermoskl.preprocessing.repair import Register
 
 METRICS = ["accuracy", "precision", "recall", "f1", "auc"]
 
@@ -25,17 +31,20 @@ class ProtocolResult:
     """What `run_protocol` measured.
 
     A stage is "temporal", the classifier in the model's `ProbabilityMap`, or "spatial", the whole
-    model. A model without a ProbabilityMap has the one stage "model".
+    model. A model without a ProbabilityMap has the one stage "model". Of several models, each
+    is a stage by its name, and its ProbabilityMap is "name (temporal)".
 
     Attributes
     ----------
     scores : DataFrame
         A row for each (stage, set, split, repeat), where set is "train" or "test". The columns are
-        accuracy, macro precision, recall and f1, and auc.
+        accuracy, macro precision, recall and f1, and auc: with several classes, the mean of each
+        one's against the rest.
     maps : list of DataFrame
         For each split's first training, on X's index: each stage's probability of the second
         class, that class's ``truth``, and whether the pixel is in the ``test`` set. The two sets
-        are predicted apart and stitched together, as in the paper.
+        are predicted apart and stitched together, as in the paper. With several classes, both are
+        of any class but the first, and "stage: class" is the probability of one.
     """
 
     scores: pd.DataFrame
@@ -61,25 +70,31 @@ def run_protocol(
     n_splits: int = 10,
     n_repeats: int = 1,
     cv: Any = None,
+    groups: ArrayLike | None = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
 ) -> ProtocolResult:
-    """Score both stages of a model as the mural paper does, with `cross_validate`.
+    """Score one model or several on the same splits, as the mural paper does.
+
+    `DefectDetector` needs whole recordings and no labels. So it maps X once, and that map is scored
+    on each split's pixels. Steps up to `ConductionResiduals` or `Register` run once too.
 
     Parameters
     ----------
-    model : classifier
+    model : classifier, or dict of them by name
         Such as ``make_stdnn()``. Every ``random_state`` in it is replaced for each training.
     X : DataFrame of shape (n_pixels, n_frames)
         A pixel table.
     y : array-like of shape (n_pixels,)
-        Two classes.
+        Two or more classes.
     n_splits : int, default=10
         Random 70/30 splits of 10 x 10 patches.
     n_repeats : int, default=1
         Trainings on each split, from different first weights. The paper has 10.
     cv : splitter, optional
-        Replaces the splits above, such as ``PatchShuffleSplit(gap=3)``.
+        Replaces the splits above, such as ``DefectGroupKFold()`` or ``LeaveOneGroupOut()``.
+    groups : array-like of shape (n_pixels,), optional
+        For the splitter.
     n_jobs : int, optional
         Splits to run at once.
     random_state : int, RandomState or None, default=None
@@ -99,76 +114,136 @@ def run_protocol(
     >>> tk.to_image(result.maps[0]["model"], X).shape
     (60, 60)
     """
-    classes, labels = np.unique(
-        align_target(y, as_table(X, "run_protocol", own_clocks=True)), return_inverse=True
-    )
-    if len(classes) != 2:
-        raise ValueError(
-            f"The protocol compares two classes, and y has {len(classes)}. Merge the kinds of "
-            "defect into one, or call cross_validate with your own scorers."
-        )
+    table = as_table(X, "run_protocol", own_clocks=True)
+    y = align_target(y, table)
+    classes, labels = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"The protocol compares classes, and y has only {classes.tolist()}.")
     rng = make_rng(random_state)
     seeds = rng.integers(2**31, size=1 + check_integer("n_repeats", n_repeats)).tolist()
-    splitter = PatchShuffleSplit(n_splits, random_state=seeds[0]) if cv is None else cv
-    splits = list(splitter.split(X, labels))
-    seeded = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
-    runs = [
-        cross_validate(
-            clone(model).set_params(**dict.fromkeys(seeded, seed)),
-            X,
-            classes[labels],
-            cv=splits,
-            scoring=_score_stages,
-            n_jobs=n_jobs,
-            return_train_score=True,
-            return_estimator=True,
-            error_score="raise",
-        )
-        for seed in seeds[1:]
-    ]
+    splitter = PatchShuffleSplit(n_splits, random_state=seeds[0]) if cv is None else check_cv(cv)
+    groups = None if groups is None else align_target(groups, table, "groups")
+    splits = list(splitter.split(X, labels, groups))
     maps = [
-        _stitch(fitted, X, test)
-        for fitted, (_, test) in zip(runs[0]["estimator"], splits, strict=True)
+        pd.DataFrame({"test": np.isin(np.arange(len(X)), test), "truth": labels > 0}, X.index)
+        for _, test in splits
     ]
-    stages = maps[0].columns.drop("test")
-    index = pd.MultiIndex.from_product(
-        [stages, ["train", "test"], range(len(splits)), range(n_repeats)],
-        names=["stage", "set", "split", "repeat"],
+    scores = {}
+    for name, whole in model.items() if isinstance(model, Mapping) else [(None, model)]:
+        rest, inputs = _run_label_free_steps(whole, X, y)
+        seeded = [key for key in rest.get_params() if key.split("__")[-1] == "random_state"]
+        runs = [
+            cross_validate(
+                clone(rest).set_params(**dict.fromkeys(seeded, seed)),
+                inputs,
+                y,
+                cv=splits,
+                scoring=_score_stages,
+                n_jobs=n_jobs,
+                return_train_score=True,
+                return_estimator=True,
+                error_score="raise",
+            )
+            for seed in seeds[1:]
+        ]
+        for fitted, stitched in zip(runs[0]["estimator"], maps, strict=True):
+            stages = _stitch(fitted, inputs, stitched["test"].to_numpy(), classes)
+            for stage, probability in stages.items():
+                title = _title(name, stage)
+                stitched[title] = probability[:, 1:].sum(axis=1)
+                if len(classes) > 2:
+                    stitched[[f"{title}: {label}" for label in classes]] = probability
+        for stage, side, split, repeat in product(
+            stages, ["train", "test"], range(len(splits)), range(n_repeats)
+        ):
+            row = [runs[repeat][f"{side}_{stage}_{metric}"][split] for metric in METRICS]
+            scores[_title(name, stage), side, split, repeat] = row
+    # Levels in the order of the rows, or pandas would warn of an unsorted index at each look-up.
+    codes, levels = zip(
+        *(pd.factorize(pd.Index(keys)) for keys in zip(*scores, strict=True)), strict=True
     )
-    scores = [
-        [runs[repeat][f"{side}_{stage}_{metric}"][split] for metric in METRICS]
-        for stage, side, split, repeat in index
+    index = pd.MultiIndex(levels, codes, names=["stage", "set", "split", "repeat"])
+    return ProtocolResult(pd.DataFrame(list(scores.values()), index, METRICS), maps)
+
+
+class _Precomputed(ClassifierMixin, BaseEstimator):
+    """Stands for a classifier whose probabilities of these ``classes`` are X's columns."""
+
+    def __init__(self, classes: np.ndarray) -> None:
+        self.classes = classes
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
+        self.classes_ = self.classes
+        return self
+
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        return X.to_numpy()
+
+
+def _run_label_free_steps(model: Any, X: pd.DataFrame, y: np.ndarray) -> tuple[Any, pd.DataFrame]:
+    """Run the first steps that need whole recordings; return the rest of the model, and its X."""
+    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+    if type(steps[-1]) is DefectDetector:  # its subclasses learn from labels
+        classes = np.unique(y)
+        if len(classes) > 2:
+            raise ValueError(
+                f"DefectDetector tells defects from sound material, and y has {len(classes)} "
+                "classes. Merge the kinds of defect into one."
+            )
+        probability = clone(model).fit(X).predict_proba(X)
+        is_reversed = classes[1] in y[find_sound(y, as_table(X, own_clocks=True).positions)]
+        columns = probability[:, ::-1] if is_reversed else probability
+        return _Precomputed(classes), pd.DataFrame(columns, X.index)
+    # Steps that take any time axis treat each recording alone, so nothing leaks through them.
+    alone = takewhile(lambda step: getattr(step, "_any_times", False), steps[:-1])
+    ends = [
+        n for n, step in enumerate(alone, 1) if isinstance(step, ConductionResiduals | Register)
     ]
-    maps = [stitched.assign(truth=labels.astype(bool)) for stitched in maps]
-    return ProtocolResult(pd.DataFrame(scores, index, METRICS), maps)
+    return (model[ends[-1] :], clone(model[: ends[-1]]).fit_transform(X)) if ends else (model, X)
 
 
-def _predict_stages(model: Any, X: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Return each stage's probability of the second class."""
+def _title(name: Any, stage: str) -> Any:
+    if name is None:
+        return stage
+    return f"{name} (temporal)" if stage == "temporal" else name
+
+
+def _predict_stages(model: Any, X: pd.DataFrame, classes: np.ndarray) -> dict[str, np.ndarray]:
+    """Return each stage's probabilities of the ``classes``; 0 for one that it has never seen."""
     steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else []
-    for number, step in enumerate(steps):
-        if isinstance(step, ProbabilityMap):
-            middle = model[: number + 1].transform(X)
-            final = model[number + 1 :].predict_proba(middle)
-            return {"temporal": np.asarray(middle)[:, 0], "spatial": final[:, 1]}
-    return {"model": model.predict_proba(X)[:, 1]}
+    number = next((n for n, step in enumerate(steps, 1) if isinstance(step, ProbabilityMap)), None)
+    if number is None:
+        stages = {"model": model.predict_proba(X)}
+    else:
+        middle = model[:number].transform(X)
+        first = np.asarray(middle)[:, : len(model.classes_)]
+        first = (
+            np.column_stack([1 - first[:, 0], first[:, 0]]) if len(model.classes_) == 2 else first
+        )
+        stages = {"temporal": first, "spatial": model[number:].predict_proba(middle)}
+    is_same = model.classes_[:, None] == classes
+    return {stage: probability @ is_same for stage, probability in stages.items()}
 
 
 def _score_stages(model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
-    truth = y == model.classes_[1]
-    scores: dict[str, float] = {}
-    for stage, probability in _predict_stages(model, X).items():
-        flagged = probability > 0.5
-        macro = precision_recall_fscore_support(truth, flagged, average="macro", zero_division=0)
-        values = accuracy_score(truth, flagged), *macro[:3], roc_auc_score(truth, probability)
+    classes = np.union1d(model.classes_, y)
+    truth, scores = np.searchsorted(classes, y), {}
+    present = np.unique(truth) if len(classes) > 2 else [1]
+    for stage, probability in _predict_stages(model, X, classes).items():
+        called = probability.argmax(axis=1)
+        macro = precision_recall_fscore_support(truth, called, average="macro", zero_division=0)
+        auc = np.mean([roc_auc_score(truth == one, probability[:, one]) for one in present])
+        values = accuracy_score(truth, called), *macro[:3], auc
         scores |= {f"{stage}_{name}": value for name, value in zip(METRICS, values, strict=True)}
     return scores
 
 
-def _stitch(model: Any, X: pd.DataFrame, test: np.ndarray) -> pd.DataFrame:
-    is_test = np.isin(np.arange(len(X)), test)
-    columns: dict[str, np.ndarray] = {}
+def _stitch(
+    model: Any, X: pd.DataFrame, is_test: np.ndarray, classes: np.ndarray
+) -> dict[str, np.ndarray]:
+    stages: dict[str, np.ndarray] = {}
     for rows in (is_test, ~is_test):
-        for stage, probability in _predict_stages(model, X.loc[rows]).items():
-            columns.setdefault(stage, np.empty(len(X), probability.dtype))[rows] = probability
-    return pd.DataFrame({**columns, "test": is_test}, index=X.index)
+        for stage, probability in _predict_stages(model, X.loc[rows], classes).items():
+            empty = np.empty((len(X), len(classes)), probability.dtype)
+            stages.setdefault(stage, empty)[rows] = probability
+    return stages
