@@ -1,11 +1,12 @@
 """joblib's Dask backend, on a real cluster of two local processes."""
 
-import os
+from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
@@ -52,18 +53,19 @@ def test_cross_validation_of_both_networks_equals_the_serial_one(on_cluster, dat
     np.testing.assert_allclose(on_cluster(scores), scores(1), rtol=1e-6, equal_nan=False)
 
 
-def test_a_batch_of_files_runs_in_other_processes(on_cluster, tmp_path):
-    paths = [tmp_path / f"wall{seed}.h5" for seed in range(3)]
+def test_each_recording_of_a_batch_is_a_task_on_the_workers(on_cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # which is not the workers' folder
+    paths = [f"wall{seed}.h5" for seed in range(3)]
     for seed, path in enumerate(paths):
-        tk.datasets.make_mural((40, 40), 50, random_state=seed).recording.save(path)
+        tk.datasets.make_mural((32, 32), 30, random_state=seed).recording.save(path)
 
-    def inspect(path):
-        X = tk.read_recording(path).to_pixels()
-        return os.getpid(), tk.DefectDetector(random_state=0).fit(X).decision_function(X)
+    def batch(folder, **options):
+        sources = [*paths, "lost.h5"]
+        return tk.process_batch(sources, folder, "images", methods=["pct"], **options).summary
 
-    def batch(n_jobs):
-        return zip(*joblib.Parallel(n_jobs)(map(joblib.delayed(inspect), paths)), strict=True)
-
-    (workers, scores), (_, expected) = on_cluster(batch), batch(1)
-    assert os.getpid() not in workers
-    np.testing.assert_allclose(scores, expected, rtol=1e-4, atol=1e-4)
+    with get_task_stream() as tasks:
+        summary = on_cluster(lambda n_jobs: batch("cluster"))
+    assert len(tasks.data) == 4 and len({task["worker"] for task in tasks.data}) == 2
+    pd.testing.assert_frame_equal(summary, batch("serial", n_jobs=1))
+    assert summary["status"].tolist() == ["done"] * 3 + ["failed"]
+    assert all(Path("cluster", page).is_file() for page in summary["report"][:3])

@@ -99,6 +99,7 @@ def process_batch(
         Remove all of an earlier batch's results, just before the first new one is saved.
     n_jobs : int, optional
         How many recordings to run at once. By default, as many as cores and free memory allow.
+        Under another joblib backend, such as Dask's, they run on its workers: see :doc:`/dask`.
     **arguments
         For the job's function.
 
@@ -159,7 +160,8 @@ class Plan:
         show: Callable[[str, Outcome], None] = lambda name, outcome: None,
     ) -> Batch:
         """Make and save each call's result, ``show`` its outcome, and write the summary."""
-        check_integer("n_jobs", n_jobs, 1)
+        if n_jobs != -1:
+            check_integer("n_jobs", n_jobs, 1)
         check_folder(self.folder, [], self.overwrite)
         inputs = input_files(path.expanduser() for path in self.inputs) if self.overwrite else []
         self.index = summary.free_names(self.folder, self.overwrite)[0]

@@ -5,13 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import psutil
-from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
+from joblib.parallel import LokyBackend, get_active_backend
 
 from thermoskl._streaming.threads import n_threads
 from thermoskl.core.errors import collected_warnings
@@ -26,9 +27,16 @@ BASE_BYTES, BYTES_PER_PIXEL, BYTES_PER_VALUE = 700e6, 1200, 12
 BASE_SECONDS, SECONDS_PER_PIXEL = 1, 2e-5
 WORTH_A_WORKER = 5  # seconds of work; a new process spends about half of that on imports
 
+# A job collects the process's warnings and works in its own folder, so threads take turns.
+_ONE_AT_A_TIME = threading.RLock()
+
 
 def count_workers(sources: Sequence[Source], arguments: dict[str, Any]) -> int:
-    """Return how many recordings to run at once."""
+    """Return how many recordings to run at once, or -1 to leave that to joblib's backend."""
+    if (chosen := get_active_backend()[1]) is not None:
+        return effective_n_jobs(chosen)
+    if _has_other_backend():
+        return -1
     n_cores = min(_n_cores(), len(sources))
     if n_cores < 2:
         return 1
@@ -43,13 +51,16 @@ def count_workers(sources: Sequence[Source], arguments: dict[str, Any]) -> int:
 
 def map_workers(work: Callable[[Any], T], jobs: Sequence[Any], n: int) -> Iterator[T | None]:
     """Yield each job's result in order, or None if it ends its process even when run alone."""
-    # joblib reuses idle workers only if these are unchanged, so none is left in another folder.
-    setup: Any = {"initializer": _start_worker, "initargs": (os.getpid(), Path.cwd())}
-    with parallel_config("loky", inner_max_num_threads=max(1, _n_cores() // n), **setup):
+    config: dict[str, Any] = {}
+    if not _has_other_backend():
+        n_inner = max(1, _n_cores() // effective_n_jobs(n))
+        config = {"backend": "loky", "inner_max_num_threads": n_inner}
+        config |= {"initializer": _watch_parent, "initargs": (os.getpid(),)}
+    with parallel_config(**config):
         pool = Parallel(n, return_as="generator", batch_size=1, max_nbytes=None)
     n_done = 0
     try:
-        for result in pool(map(delayed(work), jobs)):
+        for result in pool(delayed(_work_in)(Path.cwd(), work, job) for job in jobs):
             n_done += 1
             yield result
     except BrokenExecutor:  # the system ends a process when memory runs out
@@ -60,8 +71,20 @@ def map_workers(work: Callable[[Any], T], jobs: Sequence[Any], n: int) -> Iterat
                 yield from map_workers(work, [job], n)
 
 
-def _start_worker(pid: int, folder: Path) -> None:
-    """Work in the batch's folder, and exit if the batch's process is killed."""
+def _has_other_backend() -> bool:
+    """Tell whether joblib is set to a backend such as Dask's, which can hand over each result."""
+    backend = get_active_backend()[0]
+    return backend.supports_return_generator and not isinstance(backend, LokyBackend)
+
+
+def _work_in(folder: Path, work: Callable[[Any], T], job: Any) -> T:
+    """Work in the caller's folder if this machine has it, so that relative paths hold."""
+    with _ONE_AT_A_TIME, chdir(folder if folder.is_dir() else Path.cwd()):
+        return work(job)
+
+
+def _watch_parent(pid: int) -> None:
+    """Exit if the batch's process is killed."""
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):
@@ -70,7 +93,6 @@ def _start_worker(pid: int, folder: Path) -> None:
                 time.sleep(0.2)
         os._exit(1)
 
-    os.chdir(folder)
     threading.Thread(target=watch, daemon=True).start()
 
 
