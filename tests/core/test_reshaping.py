@@ -54,3 +54,10 @@ def test_mismatches_are_named():
         tk.to_image(pd.Series(0.0, X.index[1:]), X)
     with pytest.raises(ValueError, match="to_pixels"):
         tk.to_image(np.zeros(6), X.to_numpy())
+
+
+def test_from_image_reads_the_cube_that_to_image_gives():
+    X = tk.Recording(np.arange(24.0).reshape(4, 2, 3), range(4)).to_pixels(mask=np.eye(2, 3))
+    values = tk.from_image(tk.to_image(X, X), X)
+    assert values.index.equals(X.index)
+    np.testing.assert_array_equal(values, X)

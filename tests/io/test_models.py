@@ -13,7 +13,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, RepeatedKFold
+from sklearn.model_selection import GridSearchCV, RepeatedKFold, TunedThresholdClassifierCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -229,3 +229,10 @@ def test_a_model_that_packs_too_well_is_refused_unless_we_saved_it(saved, path, 
     assert_refused_cheaply(path, "limit")
     tk.save_model(saved, path)
     assert len(tk.load_model(path)[-1].notes_) == 10**6
+
+
+@pytest.mark.parametrize("scoring", ["balanced_accuracy", "f1"])
+def test_a_tuned_threshold_is_saved_and_trusted(path, scoring):
+    model = TunedThresholdClassifierCV(LogisticRegression(), scoring=scoring, cv=2)
+    tk.save_model(model.fit(POINTS, POINTS[:, 0] > 0.5), path)
+    assert_array_equal(tk.load_model(path).predict(POINTS), model.predict(POINTS))

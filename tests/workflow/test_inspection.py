@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_array_equal
+from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
@@ -87,3 +88,17 @@ def test_an_error_carries_its_parameters(mural):
     assert "threshold" in caught.value.parameters
     with pytest.raises(ValueError, match="frame_rate=5 is for a file"):
         tk.inspect_recording(mural.recording, frame_rate=5)
+
+
+@pytest.mark.parametrize("case", ["curves", "physics", "fitted"])
+def test_an_outlier_detector_serves_as_the_model(case, tmp_path):
+    plate = tk.datasets.make_composite_plate((48, 48), 80, random_state=0)
+    model = IsolationForest(n_estimators=20, contamination=plate.mask.mean(), random_state=0)
+    if case != "curves":
+        model = make_pipeline(tk.ConductionResiduals(), model)
+    if case == "fitted":
+        model.fit(plate.recording.to_pixels())
+    result = tk.inspect_recording(plate.recording, model=model)
+    assert (result.model is model) == (case == "fitted") and result.probability is None
+    assert result.score[plate.mask].mean() > result.score[~plate.mask].mean() + 0.03
+    assert result.save(tmp_path / "result").is_file()

@@ -1,6 +1,7 @@
 """Between images and values per pixel."""
 
 from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,19 +11,19 @@ from thermoskl.core import _layout
 from thermoskl.core.recording import check_image
 
 
-def from_image(image: ArrayLike | Mapping[Hashable, ArrayLike], X: pd.DataFrame) -> pd.Series:
+def from_image(image: ArrayLike | Mapping[Hashable, ArrayLike], X: pd.DataFrame) -> Any:
     """Read an image, such as a defect mask, at the pixels of a table.
 
     Parameters
     ----------
-    image : array-like of shape (height, width), or dict of them
+    image : array-like of shape (height, width) or (height, width, k), or dict of them
         With several recordings in X, a dict from each one's name to its image.
     X : DataFrame
         A pixel table.
 
     Returns
     -------
-    Series of shape (n_pixels,)
+    Series of shape (n_pixels,), or DataFrame of shape (n_pixels, k)
         The image's values, on X's index.
 
     Examples
@@ -40,15 +41,17 @@ def from_image(image: ArrayLike | Mapping[Hashable, ArrayLike], X: pd.DataFrame)
         image = {names[0]: image}
     if missing := [name for name in names if name not in image]:
         raise ValueError(f"There is no image for the recordings {missing}; got {list(image)}.")
-    images = [
-        check_image(image[name], shape, "image")
-        for name, shape in zip(names, positions.shapes, strict=True)
-    ]
-    values = np.empty(len(X), np.result_type(*images))
+    images = [np.asarray(image[name]) for name in names]
+    for array, shape in zip(images, positions.shapes, strict=True):
+        is_stack = array.ndim == 3 and array.shape[:2] == shape
+        check_image(array[..., 0] if is_stack else array, shape, "image")
+    if len({array.shape[2:] for array in images}) > 1:
+        raise ValueError(f"The images differ in their layers: {[one.shape for one in images]}.")
+    values = np.empty((len(X), *images[0].shape[2:]), np.result_type(*images))
     for number, array in enumerate(images):
         here = positions.recording == number
         values[here] = array[positions.row[here], positions.col[here]]
-    return pd.Series(values, index=X.index)
+    return pd.Series(values, index=X.index) if values.ndim == 1 else pd.DataFrame(values, X.index)
 
 
 def to_image(values: ArrayLike, X: pd.DataFrame, recording: Hashable = None) -> np.ndarray:

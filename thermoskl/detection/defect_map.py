@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, is_outlier_detector
 from sklearn.pipeline import Pipeline
 
 from thermoskl.core.reshaping import to_image
@@ -159,6 +160,12 @@ def with_sensitivity(
     return replace(found, sensitivity=sensitivity, doubt=doubt)
 
 
+def finds_outliers(model: Any) -> bool:
+    """Tell whether a model is an outlier detector that can score any pixels."""
+    has_tags = isinstance(model, BaseEstimator)
+    return has_tags and is_outlier_detector(model) and hasattr(model, "decision_function")
+
+
 def _spread(image: np.ndarray, found: np.ndarray, medians: pd.Series) -> np.ndarray:
     """Return an image scaled to have each finding's median, and NaN elsewhere."""
     inside = found > 0
@@ -174,6 +181,8 @@ def _apply(model: Any, analysis: Analysis) -> tuple[np.ndarray | None, np.ndarra
             probability = to_image(model.predict_proba(X)[:, 1:].sum(axis=1), analysis.X)
         return probability, 2 * probability - 1
     values = model.decision_function(X)
+    if finds_outliers(model):  # whose score is negative on outliers
+        values = -values
     if values.ndim == 2:  # a column for each kind of defect
         values = values[:, 1:].max(axis=1) - values[:, 0]
     return None, to_image(values, analysis.X)

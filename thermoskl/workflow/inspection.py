@@ -15,7 +15,7 @@ from thermoskl.core.familiarity import UnfamiliarCurvesWarning
 from thermoskl.core.parameters import check_positive, require
 from thermoskl.core.reshaping import from_image
 from thermoskl.detection.analysis import Analysis
-from thermoskl.detection.defect_map import map_defects, with_sensitivity
+from thermoskl.detection.defect_map import finds_outliers, map_defects, with_sensitivity
 from thermoskl.detection.detector import DefectDetector, DoubtfulRecordingWarning
 from thermoskl.detection.guiding.guidance import GuideImages
 from thermoskl.detection.guiding.guided import GuidedDetector
@@ -108,8 +108,8 @@ def inspect_recording(
         A few spots that are known, as from tapping, for `GuidedDetector`: dots or scribbles in a
         picture, ImageJ's regions, or points in pixels from the top left. The rest is unknown.
     model : estimator or path, optional
-        In place of `DefectDetector`: a detector that needs no labels, or a fitted or saved
-        classifier of raw pixel tables whose class 0 is sound material.
+        In place of `DefectDetector`: an outlier detector such as ``IsolationForest``, or a fitted
+        or saved classifier of raw pixel tables whose class 0 is sound material.
     photo : path or image of shape (photo_height, photo_width, 3), optional
         A photograph to lay the map over. It is aligned by the paint that shows in both.
     photo_points : path or rows of (x, y, photo_x, photo_y), optional
@@ -188,7 +188,7 @@ def inspect_recording(
             model, method = model.fit(analysis, from_image(taps, X)), f"{DETECTOR} {GUIDED}"
     elif isinstance(model, DefectDetector) and not isinstance(model, GuidedDetector):
         model, method = clone(model).fit(X), f"No labels were used. {DETECTOR}"
-    elif hasattr(model, "classes_"):
+    elif hasattr(model, "classes_") or (finds_outliers(model) and hasattr(model, "n_features_in_")):
         method, caveats = "A model that had been trained before was applied.", [UNTESTED]
     else:
         model, method = clone(model).fit(X), f"No labels were used. The detector: {model}."
@@ -287,7 +287,7 @@ def _train(
 
 def _require_classifier(model: Any) -> Any:
     classes = np.asarray(getattr(model, "classes_", [])).tolist()
-    if len(classes) < 2 or classes[0] != 0:
+    if not finds_outliers(model) and (len(classes) < 2 or classes[0] != 0):
         raise ParameterError(
             "$model is no model of defects: that is a fitted classifier whose class 0 is sound "
             "material. Train one with $labels.",
