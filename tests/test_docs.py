@@ -1,6 +1,7 @@
 """Every Python snippet of the README and the manual runs, and the API page is complete."""
 
 import re
+import shutil
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -18,12 +19,17 @@ PAGES = {
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_snippets_run_in_order(page, tmp_path, monkeypatch):
+def test_snippets_run_in_order(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     if page == "README.md":  # a file is known by its content, so this one can stand for the user's
         tk.datasets.make_mural((48, 48), 60, random_state=0).recording.save("wall.seq")
     namespace = {"__name__": "__main__"}
     for snippet in PAGES[page]:
+        if "fetch_simulated_inclusion" in snippet:  # from a cache, since no test may download
+            copy = request.getfixturevalue("shared_data") / "formats" / "hdf5" / "expected2.hdf5"
+            (tmp_path / "simulated_inclusion").mkdir()
+            shutil.copy(copy, tmp_path / "simulated_inclusion")
+            monkeypatch.setenv("THERMOSKL_DATA", str(tmp_path))
         exec(compile(snippet, page, "exec"), namespace)
         plt.close("all")
 

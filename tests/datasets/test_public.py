@@ -8,6 +8,7 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,11 +19,13 @@ from thermoskl.datasets import (
     _registry,
     fetch_cfrp_plate,
     fetch_peek_panel,
+    fetch_simulated_inclusion,
     fetch_steel_plate,
     get_data_home,
 )
 
 REAL = {name: getattr(_registry, name) for name in ("PEEK_PANEL", "CFRP_PLATE", "STEEL_PLATE")}
+INCLUSION = _registry.SIMULATED_INCLUSION
 NUMBERS = np.array([3, 4, 5, 9, 10, 11, 100])
 GREY = np.random.default_rng(0).integers(0, 256, (7, 6, 8), dtype=np.uint8)
 MASKS = np.zeros_like(GREY)
@@ -93,6 +96,8 @@ def host(monkeypatch, tmp_path):
             for archive in dataset.archives
         ]
         monkeypatch.setattr(_registry, name, replace(dataset, archives=tuple(archives)))
+    local = replace(INCLUSION.archives[0], url=f"{server.url}/host/expected2.hdf5")
+    monkeypatch.setattr(_registry, "SIMULATED_INCLUSION", replace(INCLUSION, archives=(local,)))
     monkeypatch.setenv("THERMOSKL_DATA", str(tmp_path))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("THERMOSKL_MIRROR", raising=False)
@@ -100,6 +105,31 @@ def host(monkeypatch, tmp_path):
     yield server
     server.shutdown()
     server.server_close()
+
+
+def test_the_inclusions_real_bytes_pass_their_checksum_and_are_fetched_once(host, shared_data):
+    original = shared_data / "formats" / "hdf5" / "expected2.hdf5"
+    host.files["expected2.hdf5"] = original.read_bytes()
+    plate = fetch_simulated_inclusion()
+    with h5py.File(original) as file:
+        kelvin = file["MetaData/LookUpTable"][()][file["Data/Tdata"][..., 100]]
+        assert_allclose(plate.recording.frames[100], kelvin - 273.15, atol=1e-4)
+        assert_allclose(plate.recording.times, file["MetaData/DomainValues"])
+        assert_array_equal(plate.mask, file["GroundTruth/DefectMask"][()] > 0)
+    X, y = fetch_simulated_inclusion(download_if_missing=False, return_X_y=True)
+    assert (X.shape, y.sum(), plate.licence) == ((10_000, 1000), 1435, "Apache-2.0")
+    assert len(host.requests) == 1
+
+    manifest = (shared_data / "formats" / "MANIFEST.md").read_text("utf-8")
+    owner, project, commit, path = INCLUSION.archives[0].url.split("/", 6)[3:]
+    assert f"{owner}/{project} @ {commit} : `{path}`" in manifest
+
+
+def test_other_bytes_in_the_inclusions_place_are_discarded(host, tmp_path):
+    host.files["expected2.hdf5"] = b"<html>Not found</html>"
+    with pytest.raises(OSError, match="wrong checksum"):
+        fetch_simulated_inclusion()
+    assert not list(tmp_path.rglob("*.hdf5"))
 
 
 def test_panel_times_come_from_file_numbers_and_its_mask_is_the_union():
@@ -206,7 +236,7 @@ def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
     assert "B/s" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("dataset", REAL.values(), ids=REAL)
+@pytest.mark.parametrize("dataset", [*REAL.values(), INCLUSION], ids=lambda one: one.name)
 def test_each_card_agrees_with_the_registry(dataset):
     card = (Path(__file__).parents[2] / "datasets" / f"{dataset.name}.md").read_text("utf-8")
     assert dataset.licence in card

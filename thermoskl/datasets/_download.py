@@ -63,12 +63,13 @@ def cached_recording(
         return read_recording(cache)
     except (OSError, ValueError):
         pass  # not there yet, or damaged: the archives can always make it again
-    recording = parse(*_retrieve(archives, cache.parent, download_if_missing))
+    recording = parse(*retrieve(archives, cache.parent, download_if_missing))
     recording.save(cache)
     return read_recording(cache)
 
 
-def _retrieve(archives: Sequence[Archive], folder: Path, download: bool) -> list[Path]:
+def retrieve(archives: Sequence[Archive], folder: Path, download: bool) -> list[Path]:
+    """Return the paths of the archives in `folder`, once each is there and has its checksum."""
     mirror = os.environ.get("THERMOSKL_MIRROR", "").rstrip("/")
     missing = [archive for archive in archives if not _is_intact(archive, folder)]
     while missing and download:

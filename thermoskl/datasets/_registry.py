@@ -92,3 +92,26 @@ STEEL_PLATE = Dataset(
         "Repository, https://doi.org/10.60933/PRDR/HJYNZB"
     ),
 )
+
+SIMULATED_INCLUSION = Dataset(
+    name="simulated_inclusion",
+    archives=(
+        Archive(
+            "expected2.hdf5",
+            "https://raw.githubusercontent.com/voidsy-gmbh/pyThermoNDT/"
+            "884c9f8be7d652dce2eaef51d137fedb4b7f58b1/"
+            "tests/assets/integration/simulation/expected2.hdf5",
+            "c37340cb8c371dca900835131aa99f9adf6daa8b2e6bb99749efe1c3c73ab9ca",
+        ),
+    ),
+    frame_rate=1 / 0.02907854,
+    unit="degC",
+    description=(
+        "A finite-element simulation of a flash on an anisotropic plate 3.6 mm thick, with one "
+        "elliptical inclusion 0.85 mm deep and its true mask: 1000 frames of 100 x 100 in deg C "
+        "over 29 s, with no noise. A pixel is 0.2 mm, and the diffusivity through the plate is "
+        "4.47e-7 m^2/s."
+    ),
+    licence="Apache-2.0",
+    citation="voidsy GmbH, pyThermoNDT, https://github.com/voidsy-gmbh/pyThermoNDT",
+)

@@ -1,4 +1,4 @@
-"""Fetchers for public recordings of real specimens."""
+"""Fetchers for public recordings."""
 
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,40 @@ from thermoskl.core.parameters import check_integer
 from thermoskl.core.recording import Recording
 from thermoskl.core.reshaping import from_image
 from thermoskl.datasets import _registry
-from thermoskl.datasets._download import DataHome, cached_recording, get_data_home
+from thermoskl.datasets._download import DataHome, cached_recording, get_data_home, retrieve
 from thermoskl.io.reading import read_recording
+
+
+def fetch_simulated_inclusion(
+    *, data_home: DataHome = None, download_if_missing: bool = True, return_X_y: bool = False
+) -> Any:
+    """Fetch pyThermoNDT's finite-element flash on a plate, and its true mask (3.2 MB).
+
+    1000 frames of 100 x 100 in deg C over 29 s, with no noise; Apache-2.0. The one inclusion lies
+    0.85 mm deep, and a pixel is 0.2 mm.
+
+    Parameters
+    ----------
+    data_home, download_if_missing, return_X_y
+        As in :func:`fetch_peek_panel`.
+
+    Returns
+    -------
+    Bunch
+        ``recording``; ``mask``, which is True over the inclusion; and ``DESCR``, ``licence`` and
+        ``citation``.
+
+    Examples
+    --------
+    >>> from thermoskl.datasets import fetch_simulated_inclusion
+    >>> X, y = fetch_simulated_inclusion(return_X_y=True)  # doctest: +SKIP
+    """
+    dataset = _registry.SIMULATED_INCLUSION
+    folder = get_data_home(data_home) / dataset.name
+    # The file opens quickly and is under a tenth of its frames' size, so nothing more is cached.
+    stored = read_recording(*retrieve(dataset.archives, folder, download_if_missing))
+    recording = Recording(stored.frames, stored.times, dataset.unit, dataset.name)
+    return _result(dataset, recording, stored.metadata["defect_mask"], return_X_y)
 
 
 def fetch_peek_panel(
