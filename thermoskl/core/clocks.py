@@ -114,7 +114,7 @@ def on_one_clock(table: Table, clocks: Clocks) -> Table:
         values, heating = values[:, : len(first.times)], first.source.excitation
     else:
         labels, heating = [*shared["labels"].split()], Excitation(**shared["heating"])
-        moves = {name: move for name, *move in shared["moves"]}
+        moves: dict[Hashable, Any] = {name: move for name, *move in shared["moves"]}
         owns = [moves[part.positions.names[0]] for part in parts]
         is_moved = any(anchor != shared["anchor"] for anchor, *_ in owns)
         if is_moved or any(part.labels != labels for part in parts):

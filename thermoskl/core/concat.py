@@ -82,8 +82,10 @@ def _concat(tables: Tables, must_align: bool) -> pd.DataFrame:
     rows, parts = [], []
     for start, table in zip(starts, given, strict=False):
         for some, part in table.recordings():
-            is_slice = isinstance(some, slice)
-            rows.append(slice(start + some.start, start + some.stop) if is_slice else start + some)
+            if isinstance(some, slice):
+                rows.append(slice(start + some.start, start + some.stop))
+            else:
+                rows.append(start + some)
             parts.append(replace(part, index=index[rows[-1]]))
     if not all(part.has_times for part in parts):
         require_one_unit(parts)

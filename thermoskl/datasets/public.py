@@ -41,7 +41,7 @@ def fetch_simulated_inclusion(
     dataset = _registry.SIMULATED_INCLUSION
     folder = get_data_home(data_home) / dataset.name
     # The file opens quickly and is under a tenth of its frames' size, so nothing more is cached.
-    stored = read_recording(*retrieve(dataset.archives, folder, download_if_missing))
+    stored = read_recording(retrieve(dataset.archives, folder, download_if_missing)[0])
     recording = Recording(stored.frames, stored.times, dataset.unit, dataset.name)
     return _result(dataset, recording, stored.metadata["defect_mask"], return_X_y)
 

@@ -227,7 +227,8 @@ def _predict_stages(model: Any, X: pd.DataFrame, classes: np.ndarray) -> dict[st
 
 def _score_stages(model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
     classes = np.union1d(model.classes_, y)
-    truth, scores = np.searchsorted(classes, y), {}
+    truth = np.searchsorted(classes, y)
+    scores: dict[str, float] = {}
     present = np.unique(truth) if len(classes) > 2 else [1]
     for stage, probability in _predict_stages(model, X, classes).items():
         called = probability.argmax(axis=1)
