@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 import scipy  # which loads sparse only when it is used
 
-from thermoskl._streaming.blocks import float_dtype, map_blocks, split, tiles
+from thermoskl._streaming.blocks import float_dtype, map_blocks, tiles
 from thermoskl.heating.excitation import Excitation
-
-GROUP = 8  # output frames per product: few enough that the zeros in the band cost little
 
 
 def run_weights(starts: np.ndarray, stops: np.ndarray, n_frames: int) -> scipy.sparse.csr_array:
@@ -165,34 +163,24 @@ def averaging_weights(
 
 
 def mix_frames(
-    curves: np.ndarray,
-    weights: scipy.sparse.csr_array,
-    baseline: np.ndarray | None = None,
-    into: np.ndarray | None = None,
+    curves: np.ndarray, weights: scipy.sparse.csr_array, baseline: np.ndarray | None = None
 ) -> np.ndarray:
-    """Return ``curves @ weights.T``, less a baseline per pixel.
+    """Return ``curves @ weights.T``, less a baseline per pixel, in the input's memory order.
 
-    The result is written ``into`` a given array, or else a new one in the input's memory order.
+    A sparse product rounds a pixel alike wherever its row lies, which a dense one does not.
     """
-    shape = len(curves), weights.shape[0]
-    mixed = np.empty_like(curves, float_dtype(curves), shape=shape) if into is None else into
-    dtype = mixed.dtype
-    bands = []
-    for outputs in split(weights.shape[0], GROUP):
-        rows = weights[outputs]
-        frames = slice(rows.indices.min(), rows.indices.max() + 1)
-        bands.append((outputs, frames, rows.toarray()[:, frames].astype(dtype)))
-    widest = max(frames.stop - frames.start for _, frames, _ in bands)
+    mixed = np.empty_like(curves, float_dtype(curves), shape=(len(curves), weights.shape[0]))
+    frames = np.unique(weights.indices)
+    used = weights[:, frames].astype(mixed.dtype)
 
     def work(pixels: slice) -> None:
-        for outputs, frames, band in bands:
-            out = mixed[pixels, outputs].T
+        product = used @ curves[pixels].T[frames].astype(mixed.dtype, copy=False)
+        if baseline is not None:
             with np.errstate(invalid="ignore"):
-                np.matmul(band, curves[pixels, frames].T.astype(dtype, copy=False), out=out)
-                if baseline is not None:
-                    out -= baseline[pixels]
+                product -= baseline[pixels]
+        mixed[pixels] = product.T
 
-    map_blocks(work, curves, int(np.clip(2**19 // widest, 256, 8192)))
+    map_blocks(work, curves, int(np.clip(2**19 // len(frames), 256, 8192)))
     return mixed
 
 
