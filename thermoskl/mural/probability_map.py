@@ -162,7 +162,13 @@ class ProbabilityMap(PixelTransformer):
 
     def _transform(self, table: Table) -> Any:
         warn_if_unfamiliar(table, np.asarray, self.memory_)
-        return self._columns(self.estimator_.predict_proba(table.wrap(table.values)), table)
+        # A row's place changes its rounding, which the training of the next step would amplify.
+        keys = table.positions.keys() if table.has_positions else np.zeros(1)
+        order: Any = np.argsort(keys) if (np.diff(keys) < 0).any() else slice(None)
+        ordered = table.take(order)
+        probabilities = np.empty((len(table.values), len(self.classes_)))
+        probabilities[order] = self.estimator_.predict_proba(ordered.wrap(ordered.values))
+        return self._columns(probabilities, table)
 
     def _columns(self, probabilities: np.ndarray, table: Table) -> Any:
         kept = probabilities[:, 1:] if len(self.classes_) == 2 else probabilities
