@@ -43,6 +43,17 @@ def test_windows_from_another_solver(name, shared_data):
         assert_mapped(result, truth["kind"], truth["glass"], truth["stone"])
 
 
+def test_narrow_panes_get_their_type_as_a_doubtful_one():
+    specimen = tk.datasets.make_leaded_window((160, 200), 30, random_state=1)
+    table = tk.map_materials(specimen.recording).panes
+    truth = specimen.material[table["row"].astype(int), table["col"].astype(int)]
+    assert adjusted_rand_score(truth, table["type"]) == 1
+    is_narrow = table["area"] < 200
+    assert is_narrow.sum() > 5
+    assert (is_narrow == (table["note"] == "narrow")).all()
+    assert (is_narrow == (table["confidence"] <= 0.5)).all()
+
+
 def test_a_draught_changes_neither_the_types_nor_the_thickness():
     specimen = window(draught=0.6, differ_in="absorption", frame=False)
     result = tk.map_materials(specimen.recording)

@@ -23,7 +23,7 @@ from thermoskl.glass.lamp import (
     fit_lamp,
     term_sizes,
 )
-from thermoskl.glass.outlines import LEAST_RADIUS, Glazing
+from thermoskl.glass.outlines import LEAST_RADIUS, Glazing, misshapen
 
 # The shares by which the cames' heat may be misjudged: in all panes alike, and in each by itself.
 SHARED_LEAK_ERROR, OWN_LEAK_ERROR = 0.1, 0.03
@@ -40,15 +40,17 @@ class PaneFeatures:
 
     ``features`` and their own ``errors`` are (n_panes, 2). The errors that panes share are
     ``shared[feature] @ standard_normal``. ``unevenness`` is the share by which the rise still
-    varies inside each pane. ``lamp`` is the image of log irradiance, zero on average over the
-    glass. ``came_level`` is NaN if no came shows. ``margin`` is the width in pixels of the glass
-    that the cames disturb most.
+    varies inside each pane. The cames disturb a ``narrow`` pane to its middle, and leave nothing
+    to measure of one that is ``too_small``. ``lamp`` is the image of log irradiance, zero on
+    average over the glass. ``came_level`` is NaN if no came shows. ``margin`` is the width in
+    pixels of the glass that the cames disturb most.
     """
 
     features: np.ndarray
     errors: np.ndarray
     shared: tuple[np.ndarray, np.ndarray]
     unevenness: np.ndarray
+    narrow: np.ndarray
     too_small: np.ndarray
     lamp: np.ndarray
     came_level: float
@@ -104,6 +106,8 @@ def measure_panes(
     depth, radii, typical = glazing.full_depth, glazing.radii, glazing.typical
     is_large = np.r_[True, radii >= 0.6 * typical][panes]
     reach = _reach(np.linalg.norm(sharp - expected, axis=0), np.where(is_large, depth, 0), typical)
+    is_narrow = _narrow(panes, depth, radii, typical, reach)
+    is_sliver = (radii < (LEAST_RADIUS + 1) * glazing.step) | misshapen(panes)
     return PaneFeatures(
         features.T,
         _own_errors(leaks, found, mismatch, inside, typical / radii).T,
@@ -112,7 +116,8 @@ def measure_panes(
             np.hstack([decay[:, None] * draught_errors, decay_errors]),
         ),
         found.unevenness,
-        _too_small(panes, depth, radii, typical, reach) | (found.average.sum(axis=1) == 0),
+        is_narrow,
+        is_narrow & is_sliver | (found.average.sum(axis=1) == 0),
         found.lamp,
         _came_level(sharp[0] - found.lamp, panes, present, typical),
         max(0.0, min(reach, 0.25 * typical) - 1),  # the outlines already stop a pixel short
@@ -217,7 +222,7 @@ def _reach(disturbance: np.ndarray, depth: np.ndarray, typical: float) -> float:
     return float(np.interp(-excess[0] / np.e, -excess, rings[1:]))
 
 
-def _too_small(
+def _narrow(
     panes: np.ndarray, depth: np.ndarray, radii: np.ndarray, typical: float, reach: float
 ) -> np.ndarray:
     """Flag the panes that the cames disturb to their middle, if there are better ones to go by."""

@@ -16,6 +16,7 @@ from thermoskl.preprocessing.repair import RepairFrames
 DOUBTFUL = 0.8  # a pane's confidence; the same limit as a defect's
 NOTES = {
     "too_small": "too small to classify",
+    "narrow": "narrow",
     "oversized": "may be several panes",
     "misshapen": "may be frame",
     "uneven": "not uniform",
@@ -85,7 +86,8 @@ def describe_panes(
         - ``row`` and ``col``: its centre.
         - ``note``: empty, or the first of these that holds:
 
-          - "too small to classify": the cames disturb all of it.
+          - "too small to classify": it is a sliver, and gets no type.
+          - "narrow": the cames disturb all of it.
           - "may be several panes": it is far larger than its neighbours.
           - "may be frame": it is a strip along the image's border.
           - "not uniform": it may be painted, dirty, shaded or badly outlined.
@@ -100,8 +102,8 @@ def describe_panes(
     >>> import thermoskl as tk
     >>> X = tk.datasets.make_leaded_window(n_frames=40, random_state=0).recording.to_pixels()
     >>> table = tk.describe_panes(tk.make_material_map(random_state=0).fit(X))
-    >>> table.groupby("type")["note"].first().to_dict()
-    {-1: 'too small to classify', 0: '', 1: '', 2: ''}
+    >>> sorted(set(table["type"])), sorted(set(table["note"]))
+    ([0, 1, 2], ['', 'narrow'])
     """
     last = model[-1] if isinstance(model, Pipeline) else model
     if not isinstance(last, PaneClusterer):

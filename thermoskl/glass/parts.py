@@ -59,6 +59,7 @@ def measure_part(view: RiseImages, given: Any, n_recordings: int) -> Part:
     is_open = (given is None) & ~measured.too_small  # to doubt about its outline
     flags = {
         "too_small": measured.too_small,
+        "narrow": measured.narrow,
         "oversized": is_open & oversized(panes),
         "misshapen": is_open & misshapen(panes),
         "uneven": ~measured.too_small & (measured.unevenness > max(UNEVEN * usual, LEAST_UNEVEN)),

@@ -53,6 +53,7 @@ UNTYPED_RGBA = np.array([255, 201, 201, 255], np.uint8)
 CAVEATS = {
     NOTES["odd"]: "Unlike any other, so perhaps replaced",
     NOTES["doubtful"]: "Of doubtful type",
+    NOTES["narrow"]: "So narrow that the cames disturb all of their glass",
     NOTES["uneven"]: "Not uniform, so perhaps painted, dirty or badly outlined",
     NOTES["oversized"]: "So large that cames may have been missed",
     NOTES["misshapen"]: "Perhaps part of the frame",
