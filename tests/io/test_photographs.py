@@ -1,8 +1,10 @@
 import io
 import struct
+import sys
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
 from PIL import Image
@@ -66,7 +68,19 @@ def test_a_flir_jpg_gives_its_photograph_and_not_its_false_colours(tmp_path, kin
     assert_shows_the_photo(tmp_path / "flir.jpg", tolerance=8)
 
 
-def test_heic_is_named_as_the_cause(tmp_path):
+def test_heic_is_read_upright_and_called_damaged_if_cut_short(tmp_path):
+    stored, exif = Image.fromarray(np.rot90(PHOTO)), Image.Exif()
+    exif[0x0112] = 6
+    pillow_heif.from_pillow(stored).save(path := tmp_path / "IMG_1.HEIC", exif=exif.tobytes())
+    assert_shows_the_photo(path, tolerance=8)
+    for size in path.stat().st_size - 100, 30:
+        path.write_bytes(path.read_bytes()[:size])
+        with pytest.raises(ValueError, match="is damaged"):
+            read_photograph(path)
+
+
+def test_heic_without_its_library_is_named_as_the_cause(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
     (tmp_path / "IMG_1.jpg").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(99))
     with pytest.raises(ValueError, match=r"IMG_1\.jpg is in the HEIC format"):
         read_photograph(tmp_path / "IMG_1.jpg")

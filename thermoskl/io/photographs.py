@@ -62,12 +62,12 @@ def read_photograph(path: Path) -> Photograph:
         pixels, orientation = _decode(data)
     except Image.DecompressionBombError:
         raise ValueError(f"{path.name} has over 178 million pixels. Reduce it.") from None
-    except (OSError, SyntaxError, ValueError, LookupError, cv2.error):
-        if data[4:8] == b"ftyp" and data[8:12] in HEIF_BRANDS:
-            cause = "is in the HEIC format, which cannot be read"
-        else:
-            cause = "is damaged, or no picture"
-        raise ValueError(f"{path.name} {cause}. Save it as JPEG, PNG or TIFF.") from None
+    except ImportError:
+        remedy = "Run pip install pillow-heif, or save it as JPEG"
+        raise ValueError(f"{path.name} is in the HEIC format. {remedy}.") from None
+    except (OSError, EOFError, SyntaxError, ValueError, LookupError, RuntimeError, cv2.error):
+        remedy = "Save it as JPEG, PNG or TIFF"
+        raise ValueError(f"{path.name} is damaged, or no picture. {remedy}.") from None
     return Photograph(path.name, as_rgb(pixels), orientation)
 
 
@@ -100,6 +100,10 @@ def _decode(data: bytes) -> tuple[np.ndarray, int]:
                 raise Image.DecompressionBombError
             if np.max(page.bitspersample) > 8 and page.photometric == tifffile.PHOTOMETRIC.RGB:
                 return _decode_deep(data), orientation
+    if data[4:8] == b"ftyp" and data[8:12] in HEIF_BRANDS:
+        from pillow_heif import register_heif_opener  # optional
+
+        register_heif_opener()
     picture = Image.open(io.BytesIO(data))
     orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
     if picture.format == "PNG" and data[24] > 8:
