@@ -6,10 +6,12 @@ import numpy as np
 from scipy import ndimage
 
 from thermoskl.placement.adjustment import adjust_pair
+from thermoskl.placement.estimation import OUTLIER
 from thermoskl.placement.fitting import Match, Pair
 from thermoskl.placement.geometry import corners
 from thermoskl.placement.lens import Warp, lattice
 from thermoskl.placement.parts import tie_parts
+from thermoskl.placement.ties import FOLD
 
 N_ROUNDS = 4
 SETTLED = 0.3  # of the pixels that are compared
@@ -19,17 +21,18 @@ class Alignment(NamedTuple):
     """The warp from a view to another picture, and its ``errors`` in the view's pixels.
 
     Those are at the points of the view's `lattice`. They are NaN outside the other picture, and
-    all NaN if nothing tells them.
+    all NaN if nothing tells them. ``hidden`` is an allowance for the rim that no paint checks.
     """
 
     warp: Warp
     errors: np.ndarray
     is_from_points: bool = False
+    hidden: np.ndarray | float = 0.0
 
     @property
     def error(self) -> float:
-        """The error where it is greatest."""
-        return float(np.fmax.reduce(self.errors, axis=None))
+        """The error where it is greatest, with that allowance."""
+        return float(np.fmax.reduce(self.errors + self.hidden, axis=None))
 
     @property
     def usual_error(self) -> float:
@@ -58,11 +61,14 @@ def align_parts(pair: Pair, match: Match) -> tuple[Alignment, Match] | None:
     warp = Warp(pair.fixed.lens, match.matrix, pair.moving.lens)
     points = lattice(pair.fixed.shape).reshape(-1, 2)
     for _ in range(N_ROUNDS):
-        if not (tie := tie_parts(pair, match, with_strips=True)):
+        if not (tie := tie_parts(pair, match)):
             return None
         before, (warp, errors) = warp(tie.overlap), adjust_pair(tie, warp, points)
         pair = pair.through(warp.source.barrel, warp.target.barrel)
         match = pair.fit(warp.matrix, match.step, n_steps=0)
         if np.abs(warp.inverse(before) - tie.overlap).max() < SETTLED * match.step:
             break
-    return Alignment(warp, within_target(warp, errors)), match
+    # A corner may hide in the rim. As elsewhere, the error is a third of the most that may be.
+    places = warp.source.straighten(lattice(pair.fixed.shape))
+    hidden = FOLD / OUTLIER * np.abs(places - places.clip(*tie.checked)).max(axis=2)
+    return Alignment(warp, within_target(warp, errors), hidden=hidden), match

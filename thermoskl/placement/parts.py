@@ -19,7 +19,6 @@ LEAST_SIDE = 10  # of a part, in the pixels that are compared
 BEST_ERROR = 0.15  # pixels: no part is trusted further, since heating shifts edges a little
 NEAR = 2  # pixels by which a part may move on its own evidence; further, a neighbour must agree
 SHOWN, SURE = 2.0, 4.0  # standard deviations of chance
-STRIP = 3  # times as long as a part, and as thin
 N_DIRECTIONS = 16
 N_GRADES = 8  # of how much paint shows
 
@@ -32,17 +31,9 @@ class _Parts(NamedTuple):
     weights: np.ndarray
     significance: np.ndarray
 
-    def only(self, chosen: np.ndarray) -> "_Parts":
-        return _Parts(*(each[chosen] for each in self))
 
-
-def tie_parts(
-    pair: Pair, match: Match, views: tuple[int, int] = (0, 1), with_strips: bool = False
-) -> Tie | None:
-    """Return where each part of the fixed picture lies in the moving one, if any part shows it.
-
-    The parts are squares. Strips also catch a narrow rim that has slipped, as beyond a corner.
-    """
+def tie_parts(pair: Pair, match: Match, views: tuple[int, int] = (0, 1)) -> Tie | None:
+    """Return where each part of the fixed picture lies in the moving one, if any part shows it."""
     grid, shape = pair.grid(match.matrix, match.step)
     *images, seen = pair.samples(match.matrix, grid, shape)
     first, second = pair.fields(images, seen)
@@ -52,21 +43,14 @@ def tie_parts(
     # A part is large enough to show its agreement.
     needed = SHARED_NOISE * SURE**2 / 2 / max(match.agreement, 0.2) ** 2
     side = np.sqrt(max(LEAST_SIDE**2, inside.sum() / N_PARTS, needed))
-    tiles = _Tiles(first, second, inside, side, 1)
+    tiles = _Tiles(first, second, inside, side)
     parts = tiles.align()
     if not (shown := parts.significance > SHOWN).any():
         return None
 
     agrees = tiles.image(shown & (np.abs(parts.shifts).max(axis=1) < 1))
     lines = _folds(first, second, _paint(images, seen), inside > 0, agrees)
-    kept = [parts.only(shown)]
-    for aspect in (STRIP, 1 / STRIP) if with_strips else ():
-        strips = _Tiles(first, second, inside, side, aspect).align()
-        # A rim slips little by little, so no further than it is from the squares.
-        slips, room = np.hypot(*strips.shifts.T), cdist(strips.points, kept[0].points).min(axis=1)
-        has_slipped = (slips > OUTLIER * BEST_ERROR) & (slips < NEAR + room)
-        kept.append(strips.only(has_slipped & (strips.significance > SURE)))
-    points, shifts, weights, _ = map(np.concatenate, zip(*kept, strict=True))
+    points, shifts, weights, _ = (each[shown] for each in parts)
     lens, other_lens = pair.fixed.lens, pair.moving.lens
     hull = cv2.convexHull(cv2.findNonZero(seen)).reshape(-1, 2)
     return Tie(
@@ -76,6 +60,7 @@ def tie_parts(
         weights / match.step,
         lines @ np.linalg.inv(grid) * match.step,
         lens.bend(move(grid, hull)),
+        move(grid, _checked_box(first, second, inside)),
     )
 
 
@@ -83,12 +68,10 @@ class _Tiles:
     """Two fields of edges, cut into parts; the second with a margin in which to seek each."""
 
     def __init__(
-        self, first: np.ndarray, second: np.ndarray, inside: np.ndarray, side: float, aspect: float
+        self, first: np.ndarray, second: np.ndarray, inside: np.ndarray, side: float
     ) -> None:
         self.shape = inside.shape
-        self.counts = np.maximum(
-            np.round(np.divide(self.shape, [side * aspect, side / aspect])), 1
-        ).astype(int)
+        self.counts = np.maximum(np.round(np.divide(self.shape, side)), 1).astype(int)
         self.size = -(-np.array(self.shape) // self.counts)
         self.reach = int(min(side, *self.shape))
         self.starts = np.indices(tuple(self.counts)).reshape(2, -1).T * self.size
@@ -174,6 +157,22 @@ def _paint(images: list[np.ndarray], seen: np.ndarray) -> np.ndarray:
     """Return how much detail shows round each pixel, in the picture that shows less."""
     amounts = [detail_around(image, seen) for image in images]
     return np.min([each / (each[seen > 0].mean() + 1e-12) for each in amounts], axis=0)
+
+
+def _checked_box(first: np.ndarray, second: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Return the least and the greatest (x, y) up to which the paint shows that nothing slips.
+
+    Walls meet along upright or level lines, and only edges along such a line show a slip across it.
+    """
+    ends = []
+    for axis, (a, b) in enumerate(zip(*map(slopes_of_field, (first, second)), strict=True)):
+        terms = np.array([np.vecdot(a, b), np.vecdot(a, a) * np.vecdot(b, b)]) * inside
+        places = np.arange(inside.shape[1 - axis])
+        for inwards in places, places[::-1]:
+            found, spread = terms.sum(axis=axis + 1)[:, inwards].cumsum(axis=1)
+            is_checked = found > OUTLIER * np.sqrt(SHARED_NOISE * spread / 2)
+            ends.append(inwards[min(np.sum(~np.maximum.accumulate(is_checked)), len(places) // 2)])
+    return np.reshape(ends, (2, 2)).T
 
 
 def _folds(

@@ -21,8 +21,9 @@ class Tie(NamedTuple):
 
     ``weights``, (n_points, 2, 2), turn a shift in the first picture into standard deviations.
     ``folds`` are lines (a, b, c) in it: where a x + b y + c > 0, the paint no longer agrees.
-    ``overlap`` outlines what both show, if the tie was measured on their paint. An offset's point
-    is no pixel, and may lie between the views, so no lens bends it.
+    If the tie was measured on their paint, ``overlap`` outlines what both show, and ``checked``
+    holds the corners of the box in which it agrees. An offset's point is no pixel, and may lie
+    between the views, so no lens bends it.
     """
 
     first: int
@@ -32,6 +33,7 @@ class Tie(NamedTuple):
     weights: np.ndarray
     folds: np.ndarray = np.zeros((0, 3))
     overlap: np.ndarray = np.zeros((0, 2))
+    checked: np.ndarray = np.zeros((0, 2))
     is_offset: bool = False
 
     def straightened(self, first: Lens, second: Lens) -> "Tie":

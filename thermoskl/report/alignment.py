@@ -23,9 +23,9 @@ def pixels(error: float, pixel_size: float | None) -> str:
 def describe_error(alignment: Alignment, pixel_size: float | None) -> str:
     """State the greatest error, and where it is if the rest of the map has much less."""
     worst, usual = alignment.error, alignment.usual_error
-    if worst < max(2 * usual, 1):
+    if worst < 2 * max(usual, 1):
         return f"The alignment's error is about {pixels(worst, pixel_size)} at most."
-    is_bad = alignment.errors > (usual + worst) / 2
+    is_bad = alignment.errors + alignment.hidden > (usual + worst) / 2
     points = lattice((2, 2))[is_bad]
     col, row = np.minimum(3 * points.mean(axis=0), 2).astype(int)
     is_round = (row, col) == (1, 1) and np.abs(points - 0.5).max(axis=1).mean() > 1 / 3
