@@ -6,11 +6,13 @@ that is fitted.
 """
 
 import sys
+from contextlib import suppress
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 from skimage import data, transform
 from sklearn.datasets import load_sample_image
 
@@ -23,7 +25,7 @@ from thermoskl.placement.picked import fit_to_points
 from thermoskl.placement.pictures import Picture
 from thermoskl.workflow.visits import align_visits
 
-SEEDS = range(5000, 5030)
+SEEDS = range(9000, 9040)
 SHAPE = (84, 108)
 ZOOM = 2  # of the wall's pixels to a view's
 CENTRE = corners(SHAPE).mean(axis=0)
@@ -69,6 +71,16 @@ def camera(place, barrel, rng, tilt=0.0):
     return lambda points: move(pose @ keystone, bulged(points, SHAPE, barrel) - CENTRE)
 
 
+def turned_camera(place, barrel, rng, degrees):
+    """The same for a pinhole camera of any focal length, which pans and tilts at one distance."""
+    focal = CENTRE[0] * rng.uniform(2, 6)
+    turn = Rotation.from_euler("xy", rng.normal(0, degrees, 2), degrees=True).as_matrix()
+    pose = np.diag([focal, focal, 1]) @ turn @ np.diag([1 / focal, 1 / focal, 1])
+    pose = similarity(-move(pose, np.zeros(2))) @ pose
+    pose = similarity(ZOOM * place, ZOOM, rng.uniform(-3, 3)) @ pose
+    return lambda points: move(pose, bulged(points, SHAPE, barrel) - CENTRE)
+
+
 def relief(kind, middle, rng):
     """Return how a wall's own places shift when it is seen from another side."""
     side, start = rng.choice([-1, 1]), ZOOM * CENTRE[0] * rng.uniform(0.1, 0.8)
@@ -83,7 +95,15 @@ def relief(kind, middle, rng):
     return shift
 
 
-def mosaic_scene(seed, barrel, tilt):
+MOSAICS = {
+    "A true lens": (0, 0, camera),
+    "Barrel 8%": (0.08, 0, camera),
+    "Also tilted and zoomed by 1%": (0.08, 0.01, camera),
+    "Or panned and tilted by 2 degrees": (0.08, 2, turned_camera),
+}
+
+
+def mosaic_scene(seed, barrel, tilt, camera):
     rng = np.random.default_rng(seed)
     grid, overlap = [(1, 2), (2, 2), (1, 5), (2, 3)][seed % 4], rng.uniform(0.25, 0.6)
     places = 1.4 * CENTRE + np.array([*np.ndindex(grid)])[:, ::-1] * 2 * CENTRE * (1 - overlap)
@@ -132,35 +152,36 @@ def summary(name, results):
     }
     for area in areas:
         row["Worst area: median, most"] = f"{np.median(area):.1%}, {area.max():.1%}"
+        row["Within 3%"] = int(np.sum(area < 0.03))
     return row
+
+
+def judge_mosaic(seed, barrel, tilt, camera):
+    """Return the worst corner's true and stated error, and that of the worst small area."""
+    pictures, sights = mosaic_scene(seed, barrel, tilt, camera)
+    layout = place_views(pictures)
+    starts = [(2 * CENTRE - 10) * share for share in np.ndindex(2, 2)]
+    squares = np.array([corners(SHAPE), *(corners((11, 11)) + at for at in [*starts, CENTRE])])
+    straight = Lens(SHAPE, layout.barrel).straighten(squares)
+    found = np.array([move(pose, straight) for pose in layout.poses])
+    true = np.array([sight(squares) for sight in sights]) / ZOOM
+    ends = [each[:, 0].reshape(-1, 2) for each in (found, true)]
+    motion = transform.estimate_transform("similarity" if tilt else "euclidean", *ends)
+    areas, true_areas = (
+        np.array([cv2.contourArea(s) for s in each[:, 1:].reshape(-1, 4, 2).astype("f4")])
+        for each in (found, true)
+    )
+    return motion.residuals(*ends).max(), layout.errors.max(), np.abs(areas / true_areas - 1).max()
 
 
 def views():
     rows = []
-    squares = [corners((11, 11)) + (2 * CENTRE - 10) * share for share in np.ndindex(2, 2)]
-    squares.append(corners((11, 11)) + CENTRE)
-    for barrel, tilt in (0, 0), (0.03, 0), (0.08, 0), (0.08, 0.01):
+    for name, options in MOSAICS.items():
         results = []
         for seed in SEEDS:
-            pictures, sights = mosaic_scene(seed, barrel, tilt)
-            try:
-                layout = place_views(pictures)
-            except PlacementError:
-                continue
-            straight = Lens(SHAPE, layout.barrel).straighten(np.array([corners(SHAPE), *squares]))
-            found = np.array([move(pose, straight) for pose in layout.poses])
-            true = (
-                np.array([sight(np.array([corners(SHAPE), *squares])) for sight in sights]) / ZOOM
-            )
-            ends = [each[:, 0].reshape(-1, 2) for each in (found, true)]
-            motion = transform.estimate_transform("similarity" if tilt else "euclidean", *ends)
-            areas, true_areas = (
-                np.array([cv2.contourArea(s) for s in each[:, 1:].reshape(-1, 4, 2).astype("f4")])
-                for each in (found, true)
-            )
-            worst_area = np.abs(areas / true_areas - 1).max()
-            results.append((motion.residuals(*ends).max(), layout.errors.max(), worst_area))
-        rows.append(summary(f"Barrel {barrel:.0%}, tilt and zoom {tilt:.0%}", results))
+            with suppress(PlacementError):
+                results.append(judge_mosaic(seed, *options))
+        rows.append(summary(name, results))
     print_table(rows)
 
 

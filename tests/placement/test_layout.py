@@ -6,6 +6,7 @@ from scipy import ndimage
 from shapely import Polygon
 from skimage import data, transform
 
+from benchmarks.alignment import judge_mosaic, turned_camera
 from thermoskl.placement.geometry import corners, move, similarity
 from thermoskl.placement.layout import PlacementError, place_views
 from thermoskl.placement.lens import Lens, pixel_grid
@@ -130,6 +131,12 @@ def test_a_lens_is_measured_and_areas_hold_across_the_map(barrel):
     true = np.vstack([move(pose, bulged(corners(SHAPE), barrel)) for pose in truth])
     worst = transform.estimate_transform("euclidean", found, true).residuals(found, true).max()
     assert worst < 3 * layout.errors.max() < 3
+
+
+@pytest.mark.parametrize("seed", [5000, 5009])
+def test_areas_hold_when_a_wide_lens_pans_and_tilts(seed):
+    error, stated, worst_area = judge_mosaic(seed, 0.08, 2, turned_camera)
+    assert worst_area < 0.03 and error < 3 * stated
 
 
 def test_a_true_lens_is_left_alone():

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -18,9 +20,9 @@ TRUTH = transform.estimate_transform("projective", corners(SHAPE), PLACE).params
 MIDDLE = corners(SHAPE).mean(axis=0)
 
 
-def film(truth):
+def film(truth, photo=PHOTO):
     """What takes up heat is no function of brightness: it is high for dark and for red paint."""
-    red, green, blue = np.moveaxis(PHOTO / 255, 2, 0)
+    red, green, blue = np.moveaxis(photo / 255, 2, 0)
     heat = ndimage.gaussian_filter(1.2 - green + 0.5 * np.abs(red - blue), 1.2)
     image = ndimage.map_coordinates(heat, truth(pixel_grid(SHAPE)).T[::-1], order=1).T
     return image * np.linspace(0.7, 1, 100) + np.random.default_rng(0).normal(0, 0.01, SHAPE)
@@ -35,8 +37,8 @@ def bulged(points):
     return flat(MIDDLE + arms * (1 + 0.08 * np.sum(arms**2, -1, keepdims=True) / (MIDDLE @ MIDDLE)))
 
 
-def round_a_corner(points):
-    return flat(points + np.maximum(30 - points[..., :1], 0) * [0.35, 0])
+def round_a_corner(points, at=30):
+    return flat(points + np.maximum(at - points[..., :1], 0) * [0.35, 0])
 
 
 @pytest.fixture(scope="module")
@@ -55,13 +57,22 @@ def worst_corner(alignment, truth=flat):
 def test_a_view_is_found_in_perspective_and_through_a_wide_lens(truth):
     found = find_in_photo(Picture(film(truth)), Picture(PHOTO))
     assert worst_corner(found, truth) < min(1, 3 * found.error)
-    assert 0 < found.error < 1.5
+    assert 0 < found.errors.max() < 1.5 and found.hidden.max() < 1.5
 
 
 def test_across_a_corner_the_error_is_stated_where_it_is():
     found = find_in_photo(Picture(film(round_a_corner)), Picture(PHOTO))
     assert 3 < worst_corner(found, round_a_corner) < 3 * found.error
-    assert found.errors[:, 0].max() == found.error > 3 * found.errors[:, 8:].mean()
+    assert found.errors[:, 0].max() == found.errors.max() > 3 * found.errors[:, 8:].mean()
+
+
+def test_a_corner_that_hides_in_a_plain_rim_is_allowed_for():
+    plain = PHOTO.copy()
+    plain[:, :110] = 128
+    near_the_rim = partial(round_a_corner, at=12)
+    found = find_in_photo(Picture(film(near_the_rim, plain)), Picture(plain))
+    assert 3 < worst_corner(found, near_the_rim) < 3 * found.error
+    assert found.usual_error < 1
 
 
 def test_another_place_is_refused(view):

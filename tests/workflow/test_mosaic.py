@@ -43,7 +43,8 @@ def test_each_defect_is_counted_once_in_its_place(wall, mosaic):
 def test_the_photograph_is_aligned_within_two_pixels(wall, mosaic):
     outline, (photo,) = corners(mosaic.found.shape), mosaic.photos
     misses = move(wall.photo_pose @ photo.matrix, outline) - move(to_wall(mosaic, wall), outline)
-    assert np.linalg.norm(misses, axis=1).max() < 2 and photo.error < 2
+    assert np.linalg.norm(misses, axis=1).max() < min(2, 3 * photo.error)
+    assert np.nanmax(photo.alignment.errors) < 2 and np.max(photo.alignment.hidden) < 2.5
 
 
 def test_the_folder_holds_the_outlines_and_can_be_stitched_again(mosaic, folder):

@@ -16,7 +16,9 @@ NONE, FREE = 1e-7, 10.0
 TURN = 0.1  # radians
 ZOOMS = (NONE, 0.05)
 TILTS = (NONE, 0.003, 0.012, 0.05)  # as shares of the view's radius
-SHEAR = 0.3  # of the tilt: a camera that tilts a little hardly foreshortens
+# A camera that tilts by a small angle foreshortens by its square. Views that would have to shear
+# by more than this share of their tilt therefore show that the whole map is in perspective.
+SHEAR = 0.1
 PERSPECTIVE = 0.2  # the tilt and the shear of a photograph
 BARRELS = (NONE, 0.05)
 
