@@ -101,14 +101,15 @@ class Photo:
 
 def photo_to_json(photo: AlignedPhoto, earlier: AlignedPhoto | None) -> dict[str, Any]:
     """Return an aligned photograph as plain values, with its pixels unless they are as earlier."""
-    warp, errors, is_from_points = photo.alignment
+    alignment, warp = photo.alignment, photo.alignment.warp
     values = {
         "name": photo.name,
         "source": [list(map(int, warp.source.shape)), float(warp.source.barrel)],
         "matrix": warp.matrix.tolist(),
         "target": [list(map(int, warp.target.shape)), float(warp.target.barrel)],
-        "errors": np.where(np.isnan(errors), None, errors.round(3)).tolist(),  # type: ignore[call-overload]
-        "is_from_points": bool(is_from_points),
+        "errors": _listed(alignment.errors),
+        "hidden": _listed(alignment.hidden),
+        "is_from_points": bool(alignment.is_from_points),
     }
     if earlier is None or not np.array_equal(earlier.pixels, photo.pixels):
         Image.fromarray(photo.pixels).save(file := io.BytesIO(), "jpeg", quality=92)
@@ -119,14 +120,17 @@ def photo_to_json(photo: AlignedPhoto, earlier: AlignedPhoto | None) -> dict[str
 def photo_from_json(values: dict[str, Any], earlier: Any) -> AlignedPhoto:
     """Undo `photo_to_json`."""
     source, target = (Lens(tuple(values[end][0]), values[end][1]) for end in ("source", "target"))
-    warp, errors = (
-        Warp(source, np.array(values["matrix"]), target),
-        np.array(values["errors"], float),
-    )
+    errors, hidden = (np.array(values[name], float) for name in ("errors", "hidden"))
+    warp = Warp(source, np.array(values["matrix"]), target)
     if "jpeg" in values:
-        pixels = np.asarray(
-            Image.open(io.BytesIO(base64.b64decode(values["jpeg"])), formats=["jpeg"])
-        )
+        file = io.BytesIO(base64.b64decode(values["jpeg"]))
+        pixels = np.asarray(Image.open(file, formats=["jpeg"]))
     else:
         pixels = earlier.pixels
-    return AlignedPhoto(values["name"], pixels, Alignment(warp, errors, values["is_from_points"]))
+    alignment = Alignment(warp, errors, values["is_from_points"], hidden)
+    return AlignedPhoto(values["name"], pixels, alignment)
+
+
+def _listed(errors: Any) -> Any:
+    """Return errors as lists, with None for those that JSON cannot hold."""
+    return np.where(np.isfinite(errors), np.round(errors, 3), np.array(None)).tolist()
