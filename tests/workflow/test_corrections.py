@@ -237,6 +237,16 @@ def test_any_spot_has_its_curve_against_sound_material(request, name):
     assert (coarse["measured"] - coarse["sound"]).max() == pytest.approx(excess, rel=0.25)
 
 
+def test_a_spot_on_a_shallow_gap_is_never_cool():
+    void = {"row": 24, "col": 30, "diameter": 0.05, "depth": 0.0015}
+    wall = tk.datasets.make_mural((48, 64), 60, defects=[void], random_state=0)
+    result = tk.inspect_recording(wall.recording)
+    curve, own = result.curve_at(30, 24), result.curves
+    excess = curve["measured"] - curve["sound"]
+    assert excess.min() > -0.05 * excess.max()
+    assert_allclose(excess, own["measured"] - own["sound"], atol=0.25 * excess.max())
+
+
 def test_a_spots_curve_is_in_its_place_under_a_mask_and_in_large_cells(mural, view, monkeypatch):
     monkeypatch.setattr("thermoskl.detection.measuring.spot_curves.MAX_CELLS", 600)
     frames = mural.recording.frames.copy()

@@ -207,7 +207,7 @@ def inspect_recording(
         warnings.warn(warning, stacklevel=2)
     found.defects["recording"] = found.curves["recording"] = recording.name
     found.defects["time_from_onset"] = found.defects["time"] - zero_time(recording.check)
-    spots = spot_curves(analysis, found.examined)
+    spots = spot_curves(analysis, found.examined, found.found, found.curves)
     found.curves = found.curves.assign(zero=zero_time(recording.check), is_flash=spots.is_flash)
     found.defects = with_edit_columns(found.defects)
     if is_guided:

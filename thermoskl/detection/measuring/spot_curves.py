@@ -4,16 +4,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+import cv2
 import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from thermoskl.core.masks import filled_in
+from thermoskl.core.masks import depth_in, filled_in
 from thermoskl.detection.analysis import Analysis
 from thermoskl.detection.network.array_layers import bin_pixels
 from thermoskl.detection.physics.diffusion import robust_std, sparse
 
 MAX_CELLS = 2**16  # of one recording
+RIM = 4  # pixels around a finding, into which its heat spreads
 N_COMPONENTS = 8  # of curves that are `reduced`
 
 
@@ -97,8 +99,13 @@ class SpotCurves:
         return replace(coarse, basis=self.basis @ axes, measured=measured, excess=excess)
 
 
-def spot_curves(analysis: Analysis, examined: np.ndarray) -> SpotCurves:
-    """Keep the binned images of a recording, and what the model of sound material leaves."""
+def spot_curves(
+    analysis: Analysis, examined: np.ndarray, found: np.ndarray, curves: pd.DataFrame
+) -> SpotCurves:
+    """Keep the binned images of a recording, and what the model of sound material leaves.
+
+    ``found`` numbers the findings, whose ``curves`` are those of `describe_defects`.
+    """
     cropped, model, heating = analysis.cropped, analysis.cropped.model, analysis.table.excitation
     basis, times = model.bins.to_frames(analysis.table.times)
     step = max(cropped.binning, cell_side(examined.shape, MAX_CELLS))
@@ -114,16 +121,40 @@ def spot_curves(analysis: Analysis, examined: np.ndarray) -> SpotCurves:
             images = np.array([ndimage.affine_transform(i, zoom, shift, **options) for i in images])
         return np.where(is_known, images, np.nan)
 
-    measured = in_cells(model.images)
+    measured, excess = in_cells(model.images), in_cells(cropped.residuals.values * model.strength)
+    echoes = (curves["measured"] - curves["sound"]).to_numpy(float).reshape(-1, len(times))
+    _restore_echoes(excess, found, step, echoes @ np.linalg.pinv(basis).T)
     return SpotCurves.of(
         measured - measured[model.filters.rise.argmin()],
-        in_cells(cropped.residuals.values * model.strength),
+        excess,
         times=times - (heating.onset or 0),
         onset=heating.onset or 0.0,
         basis=basis,
         step=step,
         is_flash=bool(heating.is_flash and heating.onset is not None),
     )
+
+
+def _restore_echoes(excess: np.ndarray, found: np.ndarray, step: int, echoes: np.ndarray) -> None:
+    """Give back to each finding's cells the part of its echo that the model took for paint.
+
+    Without it, a strong gap would seem cool early on. ``echoes`` are those measured at the centres.
+    A cell gets as much as its own residual resembles the centre's, so no outline is drawn into it.
+    """
+    residuals, is_done = np.nan_to_num(excess), np.zeros(excess.shape[1:], bool)
+    for number, (box, echo) in enumerate(zip(ndimage.find_objects(found), echoes, strict=True), 1):
+        depth = depth_in(np.pad(found[box] == number, 1))[1:-1, 1:-1]
+        corner = np.array([[side.start] for side in box])
+        own, centre = ((np.nonzero(a) + corner) // step for a in (depth, depth >= depth.max() / 2))
+        typical = residuals[:, centre[0], centre[1]].mean(axis=1)
+        near = np.zeros_like(is_done)
+        near[*own] = True
+        near = (
+            cv2.dilate(near.view(np.uint8), np.ones((3, 3)), iterations=-(-RIM // step)) > is_done
+        )
+        shares = typical @ residuals[:, near] / max(typical @ typical, 1e-30)
+        excess[:, near] += np.outer(echo - typical, shares.clip(0))
+        is_done |= near
 
 
 def cell_side(shape: tuple[int, ...], n_cells: float) -> int:
