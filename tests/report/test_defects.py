@@ -4,15 +4,18 @@ import io
 import re
 import shlex
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import thermoskl as tk
 from thermoskl.detection.sensitivity.result import Sensitivity
 from thermoskl.report import wording
+from thermoskl.report.content import Report
+from thermoskl.report.marks import marks_summary, with_marks
 
 SHAPE, ONSET, PIXEL = (64, 96), 3.0, 0.002
 COMMAND = (
@@ -89,6 +92,40 @@ def test_each_finding_states_its_confidence_and_the_doubtful_one_is_open(page):
     assert page.locator("#finding").get_by_text("false alarm: no. 3.").count() == 1
     assert page.locator(".mark.flagged").all_text_contents() == ["3U?"]
     assert "false alarm" in page.locator("details[open]").text_content()
+
+
+def test_a_doubtful_finding_is_in_no_total(page, result):
+    headline = page.locator(".headline").inner_text()
+    assert headline.endswith("were found, and 1 doubtful finding.")
+    sure = result.defects["area"][:2].sum()
+    assert f"They cover {wording.area(sure, PIXEL)} of" in page.locator("#finding").inner_text()
+    figures = dict(each.splitlines() for each in page.locator(".figures div").all_inner_texts())
+    assert (figures["Findings"], figures["Doubtful, not counted"]) == ("2", "1")
+    assert figures["Area affected"] == f"{100 * sure / result.examined.sum():.2g}%"
+
+
+def test_a_doubtful_finding_keeps_its_question_mark_in_pictures_and_comparisons(result, tmp_path):
+    write = ImageDraw.ImageDraw.text
+    result = replace(result, score=np.where(result.found == 3, 2 * 0.6 - 1, result.score))
+    for name, each, label in (
+        ("a", result, "3U?"),
+        ("b", tk.compare_inspections(result, result), "3?"),
+    ):
+        with mock.patch.object(
+            ImageDraw.ImageDraw, "text", autospec=True, side_effect=write
+        ) as text:
+            page = each.save(tmp_path / name).read_text("utf-8")
+        assert {label, "?  Doubtful"} <= {call.args[2] for call in text.call_args_list}
+    assert page.count("<b>3?</b>") == 3  # on the map of changes, and before and after
+
+
+def test_a_tap_that_removes_a_false_alarm_is_not_called_wrong():
+    tap = {"mark": 1, "row": 9, "col": 9, "label": 0, "verdict": "followed", "held_out": False}
+    marks = pd.DataFrame([tap])
+    assert marks_summary(marks) == "1 mark: 1 corrected the map."
+    report = with_marks(Report("defects", "", [], {}, [], marks, None, ""), marks)
+    assert report.evidence[0].table[1][3:] == ["Corrected: a finding was dropped", "Different"]
+    assert not re.search("wrong|right|0 of 1", f"{report.evidence} {report.figures}", re.I)
 
 
 def test_a_close_up_enlarges_the_same_spot_of_every_picture(page):

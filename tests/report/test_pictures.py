@@ -45,7 +45,9 @@ def test_the_outline_runs_along_every_border_once():
 def test_the_colours_are_those_of_the_plots(cmap):
     image = np.array([[-1, *np.linspace(0.001, 0.999, 97), 2, np.nan]])
     expected = colormaps[cmap](image, bytes=True)
-    np.testing.assert_allclose(paint(image, Scale(cmap, (0, 1), "")), expected, atol=1)
+    colors = paint(image, Scale(cmap, (0, 1), "")).astype(int)
+    np.testing.assert_allclose(colors[:, :-1], expected[:, :-1], atol=1)
+    assert colors[0, -1, 3] == 0
 
 
 def test_no_number_hides_another_at_any_size_and_all_show_in_the_end():

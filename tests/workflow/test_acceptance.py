@@ -127,3 +127,6 @@ def test_a_parts_own_report_has_its_verdict_its_limits_and_a_link_to_the_batch(t
     page = (tmp_path / row["report"]).read_text("utf-8")
     assert ">Reject<" in page and row["reason"] in page and "at most 12 mm" in page
     assert f'href="../{batch.page.name}"' in page and batch.page.name == "index-2.html"
+    length = re.search(r"longest defect is ([\d.]+ mm)", row["reason"])[1]
+    assert f"about {length} long" in page and f'data-name="Length">{length}<' in page
+    assert re.search(r"<pre>thermoskl.process_batch\(sources=.*max_defect_size=0.012\)<", page)

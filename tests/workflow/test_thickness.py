@@ -70,6 +70,8 @@ def test_the_command_gives_the_librarys_answer_in_millimetres(tmp_path):
     assert pd.read_csv(folder / "thinning.csv")["area"].tolist() == [PIT.sum()]
     page = (folder / "report.html").read_text(encoding="utf-8")
     assert "Map of thickness" in page and "--nominal 3" in page and "glass" not in page
+    low, high = (f"{1e3 * bound:.3g}" for bound in result.least_thickness_bounds)
+    assert f"(between {low} mm and {high} mm)" in page and 'data-name="Bounds"' in page
 
 
 PLATE = tk.Material(15, 15 / STEEL)

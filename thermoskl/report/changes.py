@@ -128,7 +128,6 @@ def change_report(found: ChangeMap) -> Report:
     shown = Map("change", "Changes", change, paint_types(codes))
     panel = MapPanel(" and ".join(found.names), background, shown, colors, regions, rows)
     key = {name: swatch(code) for name, code in KEY.items()}
-    flags = {"?": "Doubtful"} if table["is_doubtful"].any() else {}
     return Report(
         subject="changes",
         headline=change_headline(found),
@@ -154,7 +153,7 @@ def change_report(found: ChangeMap) -> Report:
         evidence=[_evidence(found, rows)],
         glossary=GLOSSARY,
         files={
-            "change-map.png": partial(save_panel, panel, size, key=key, letters=flags),
+            "change-map.png": partial(save_panel, panel, size, key=key),
             **Outlines(regions, table, "defect", size).writers("changes"),
         },
     )

@@ -12,6 +12,7 @@ from thermoskl.report.content import CloseUp
 from thermoskl.report.kinds import WORDS
 
 CLEAR, PROBABLE, DOUBTFUL, MARKED = "Clear", "Probable", "Doubtful", "Marked"
+CONFIRMED = "Confirmed"
 CONFIDENCES = {CLEAR: 0.95, PROBABLE: 0.8}  # the least for each word
 RATIOS: dict[str, float] = {CLEAR: 10, PROBABLE: 4}  # to the noise, if there is no confidence
 CURVE = ["time", "measured", "sound", "noise", "zero", "is_flash"]
@@ -20,11 +21,14 @@ ADVICE = {
     PROBABLE: "Probably a defect, but worth a check.",
     DOUBTFUL: "This may be a false alarm. Check it by tapping, or record again with more heat.",
     MARKED: "This rests on your marks, since the recording leaves it in doubt.",
+    CONFIRMED: "A person vouches for this finding.",
 }
 
 
 def judge(defect: Any, is_trusted: bool) -> str:
     """Return a finding's confidence in a word, given whether its recording can be judged."""
+    if defect.confirmed:
+        return CONFIRMED
     value, least = defect.confidence, CONFIDENCES
     if np.isnan(value):
         value, least = defect.cnr, RATIOS
@@ -39,14 +43,18 @@ def is_doubtful(defects: pd.DataFrame, is_trusted: bool = True) -> np.ndarray:
 
 def close_up(defect: Any, curve: np.ndarray, is_trusted: bool) -> CloseUp:
     """Weigh a row of the defects. ``curve`` has the columns of `CURVE`."""
+    verdict = judge(defect, is_trusted)
+    reasons = " ".join([ADVICE[verdict], *_reasons(defect, is_trusted)])
+    if not len(curve):  # as for a finding that was drawn where nothing was measured
+        return CloseUp(verdict, reasons, np.nan, "")
     times, measured, sound, noise, zeros, flashes = curve.T
     times, zero, is_flash = times - zeros, zeros[0], bool(flashes[0])
     # A flash needs a logarithmic axis, which has no room for the cold frames.
     shown = times > 1e-6 if is_flash else slice(None)
-    verdict, band = judge(defect, is_trusted), (-noise[shown], noise[shown])
+    band = -noise[shown], noise[shown]
     return CloseUp(
         verdict,
-        " ".join([ADVICE[verdict], *_reasons(defect, is_trusted)]),
+        reasons,
         times[np.abs(measured - sound).argmax()] if np.isnan(defect.time) else defect.time - zero,
         "Time from the start of heating" if zero else "Time",
         partial(make_chart, times[shown], [(measured - sound)[shown]], [band], is_flash),
@@ -56,10 +64,12 @@ def close_up(defect: Any, curve: np.ndarray, is_trusted: bool) -> CloseUp:
 
 def _reasons(defect: Any, is_trusted: bool) -> list[str]:
     words, reasons = WORDS[defect.kind], []
-    if defect.kind != "unknown":
+    if defect.kind != "unknown" and np.isfinite(defect.kind_confidence):
         chance = wording.chance(defect.kind_confidence)
         reasons.append(f"The chance that it is {words.meaning} is {chance}.")
-    if np.isnan(defect.contrast):
+    if np.isnan(defect.cnr):
+        reasons.append("Its contrast was not measured.")
+    elif np.isnan(defect.contrast):
         reasons.append("The frames cannot tell how much of its contrast is due to paint or noise.")
     else:
         reasons.append(

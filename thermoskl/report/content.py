@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MASKED, SURROUNDINGS = "Outside the mask", "Surroundings, not examined"
 UNSEEN = "Not measured, or not in view throughout"
 BLIND = "Too little signal: a defect here could be missed"
+CHANGED = "*"  # follows the number of a finding that a person changed
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ class CloseUp:
     reasons: str
     time: float
     clock: str
-    contrast: Callable[[], Chart]
-    rise: Callable[[], Chart]
+    contrast: Callable[[], Chart] | None = None
+    rise: Callable[[], Chart] | None = None
     section: Callable[[], Chart] | None = None
 
 
@@ -61,7 +62,8 @@ class Row:
     """A defect or a pane in the page's table.
 
     On the map, the ``letter`` of its kind and a ``flag`` follow its number. ``swatch`` is a
-    picture of its type's colour. A row with a ``close_up`` opens to it.
+    picture of its type's colour. A row with a ``close_up`` opens to it. ``changes`` go from what a
+    person did to what the analysis had said, and ``name`` and ``note`` are in their own words.
     """
 
     number: int
@@ -71,10 +73,20 @@ class Row:
     flag: str = ""
     close_up: CloseUp | None = None
     letter: str = ""
+    changes: dict[str, str] = field(default_factory=dict)
+    name: str = ""
+    note: str = ""
 
     @property
     def label(self) -> str:
-        return f"{self.number}{self.letter}{self.flag}"
+        return f"{self.number}{self.letter}{self.flag}{CHANGED if self.changes else ''}"
+
+
+def signs(rows: list[Row]) -> dict[str, str]:
+    """Return what each sign stands for that follows some of the rows' numbers."""
+    used = {sign for row in rows for sign in row.label}
+    meanings = {"?": "Doubtful", "!": "Unlike any other", CHANGED: "Changed by a person"}
+    return {sign: meaning for sign, meaning in meanings.items() if sign in used}
 
 
 @dataclass(frozen=True)

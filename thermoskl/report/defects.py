@@ -16,6 +16,7 @@ from thermoskl.report import wording
 from thermoskl.report.close_ups import (
     CLEAR,
     CONFIDENCES,
+    CONFIRMED,
     CURVE,
     DOUBTFUL,
     MARKED,
@@ -33,6 +34,7 @@ from thermoskl.report.content import (
     Report,
     Row,
 )
+from thermoskl.report.corrections import changes_to_defect
 from thermoskl.report.depths import depth_maps, section
 from thermoskl.report.kinds import NAMES, WORDS
 from thermoskl.report.map_figure import save_panel
@@ -83,7 +85,6 @@ def map_report(found: DefectMap, method: str, panel: MapPanel) -> Report:
     letters = {
         words.letter: words.one.capitalize() for kind, words in WORDS.items() if kind in kinds
     }
-    flags = {"?": "Doubtful"} if any(row.flag for row in panel.rows) else {}
     score = [] if found.probability is None else [_score_map(found)]
     seen = seen_map(found)
     return Report(
@@ -98,7 +99,7 @@ def map_report(found: DefectMap, method: str, panel: MapPanel) -> Report:
         panels=[replace(panel, depth=next(iter(depths), None))],
         letters=letters,
         files={
-            "defect-map.png": partial(save_panel, panel, pixel_size, letters=letters | flags),
+            "defect-map.png": partial(save_panel, panel, pixel_size, letters=letters),
             "defect-mask.png": Image.fromarray(regions > 0).save,
             **Outlines(regions, table, "defect", pixel_size).writers("defects"),
         },
@@ -124,10 +125,8 @@ def defect_rows(found: DefectMap) -> list[Row]:
     rows, boxes = [], ndimage.find_objects(found.found)
     curves, own = found.curves[CURVE].to_numpy(float), found.curves.groupby("defect").indices
     for defect in found.defects.sort_values("area", ascending=False, kind="stable").itertuples():
-        near, box = (
-            close_up(defect, curves[own[defect.defect]], not found.doubt),
-            boxes[defect.defect - 1],
-        )
+        near = close_up(defect, curves[own.get(defect.defect, [])], not found.doubt)
+        box = boxes[defect.defect - 1]
         if np.isfinite(defect.depth_mm) and np.isfinite(found.depth[box]).any():
             near = replace(near, section=partial(section, found, defect, box))
         cells = _cells(defect, near, len(found.found), found.pixel_size, found.diffusivity)
@@ -140,6 +139,9 @@ def defect_rows(found: DefectMap) -> list[Row]:
                 flag=flag,
                 letter=WORDS[defect.kind].letter,
                 close_up=near,
+                changes=changes_to_defect(defect),
+                name=defect.name,
+                note=defect.note,
             )
         )
     return rows
@@ -148,10 +150,11 @@ def defect_rows(found: DefectMap) -> list[Row]:
 def _cells(
     defect: Any, near: CloseUp, height: int, pixel_size: float | None, diffusivity: float | None
 ) -> list[str]:
-    has_chance = np.isfinite(defect.confidence) and near.verdict != MARKED
+    has_chance = np.isfinite(defect.confidence) and near.verdict not in (MARKED, CONFIRMED)
     name, has_sign = NAMES[defect.kind], np.isfinite(defect.contrast)
+    has_kind = defect.kind != "unknown" and np.isfinite(defect.kind_confidence)
     cells = [
-        name if defect.kind == "unknown" else f"{name}, {wording.chance(defect.kind_confidence)}",
+        f"{name}, {wording.chance(defect.kind_confidence)}" if has_kind else name,
         f"{near.verdict}, {wording.chance(defect.confidence)}" if has_chance else near.verdict,
         wording.position(defect.row, defect.col, height, pixel_size),
         wording.area(defect.area, pixel_size) + (" or more" if defect.touches_border else ""),
@@ -183,10 +186,11 @@ def _glossary(found: DefectMap) -> dict[str, str]:
         basis = "This model gives none, so it goes by the contrast to noise"
     marked = " Marked: doubtful by the recording alone, but one of your marks confirms it."
     glossary = {
-        "Order": "The largest come first. The numbers run down the map.",
+        "Order": "On a screen, the largest come first. A finding always keeps its number.",
         "Kind": " ".join(f"{NAMES[kind]} is {words.meaning}." for kind, words in WORDS.items()),
         "Confidence": f"{basis}: clear from {clear}, probable from {probable}, and doubtful (?) "
-        f"below that.{marked if 'marks' in found.defects else ''}",
+        f"below that.{marked if 'marks' in found.defects else ''}"
+        f"{' Confirmed: a person vouches for it.' if found.defects['confirmed'].any() else ''}",
         "Size": "The diameter is that of a disc of the same area, and the length is taken along "
         "the long axis. With “or more”, the defect reaches the edge of the examined area.",
         "Sign": "Warm over what holds heat back, such as a gap; cool over what draws it away.",

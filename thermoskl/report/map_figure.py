@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from thermoskl.report.charts import round_ticks
-from thermoskl.report.content import MapPanel
+from thermoskl.report.content import MapPanel, signs
 from thermoskl.report.labels import HEIGHT, label_regions
 from thermoskl.report.pictures import color_table, png_bytes, resized
 
@@ -37,7 +37,8 @@ def save_panel(
     picture.paste(ground, mask=ground)
     em, n_numbered = draw_findings(picture, colors, 1, regions, panel)
 
-    texts = [f"{letter}: {name.lower()}" for letter, name in (letters or {}).items()]
+    meanings = {**(letters or {}), **signs(panel.rows)}
+    texts = [f"{sign}  {meaning}" for sign, meaning in meanings.items()]
     if n_numbered < len(panel.rows):
         texts.append(f"{n_numbered:,} of {len(panel.rows):,} have room for their numbers")
     sheet = _with_legend(

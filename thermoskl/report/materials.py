@@ -28,6 +28,7 @@ from thermoskl.report.content import (
     Writers,
     part_suffix,
 )
+from thermoskl.report.corrections import changes_to_pane
 from thermoskl.report.map_figure import save_panel
 from thermoskl.report.pictures import hatch_types, paint_types, resized, swatch
 from thermoskl.report.recording import RecordingSummary, recording_panel
@@ -58,7 +59,6 @@ CAVEATS = {
     NOTES["oversized"]: "So large that cames may have been missed",
     NOTES["misshapen"]: "Perhaps part of the frame",
 }
-FLAGS = {"?": "Doubtful pane", "!": "Odd pane"}
 EARLIER = (
     "An earlier version made this map. How sure the number of types is, and the panes' curves, are "
     "in earlier-report.html. Glass that was not outlined as a pane is not counted here."
@@ -110,10 +110,7 @@ def material_report(
         gaps = panel.gaps | {SURROUNDINGS: wider_than_cames(~glazing & np.isfinite(types), panes)}
         panels.append(replace(panel, colors=overlay, gaps=gaps, small=0))
         suffix = part_suffix(number, len(recordings))
-        flags = {row.flag: FLAGS[row.flag] for row in rows if row.flag}
-        files[f"glass-map{suffix}.png"] = partial(
-            save_panel, panels[-1], pixel_size, key=key, letters=flags
-        )
+        files[f"glass-map{suffix}.png"] = partial(save_panel, panels[-1], pixel_size, key=key)
         files[f"pane-outlines{suffix}.png"] = Image.fromarray(panes > 0).save
         files |= Outlines(panes, own, "pane", pixel_size).writers(f"panes{suffix}")
 
@@ -203,7 +200,7 @@ def _finding(table: pd.DataFrame, found: PaneClusterer, n_recordings: int) -> li
         caveats.append(
             f"Too small to classify, beside the cames: {wording.count(n_small, 'pane')}."
         )
-    probability = found.evidence_ and found.evidence_["probability"]
+    probability = found.evidence_["probability"] if found.evidence_ else np.empty(0)
     if found.evidence_ and _judge(probability[found.n_clusters_ - 1]) != CLEAR:
         others = np.where(np.arange(len(probability)) == found.n_clusters_ - 1, 0, probability)
         caveats.append(
@@ -271,7 +268,10 @@ def _rows(
             wording.position(pane.row, pane.col, len(panes), pixel_size),
         ]
         chart = make_chart(times, [curves[pane.pane].to_numpy(), glass]) if len(times) else None
-        rows.append(Row(pane.pane, cells, chart, swatch(pane.type) if is_typed else None, flag))
+        row = Row(pane.pane, cells, chart, swatch(pane.type) if is_typed else None, flag)
+        rows.append(
+            replace(row, changes=changes_to_pane(pane), name=pane.name, note=pane.user_note)
+        )
     return rows
 
 

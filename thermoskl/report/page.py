@@ -25,7 +25,9 @@ from thermoskl.report.content import (
     MapPanel,
     Provenance,
     Report,
+    signs,
 )
+from thermoskl.report.corrections import with_corrections
 from thermoskl.report.pictures import Scale, data_uri
 from thermoskl.report.recording import RecordingSummary
 from thermoskl.report.spots import crops, spot_view
@@ -35,7 +37,7 @@ from thermoskl.report.spots import crops, spot_view
 FRAME_BYTES, MAP_BYTES, COMPARISON_BYTES, SPOT_BYTES = 1_300_000, 800_000, 700_000, 2_000_000
 MAX_ROWS = 400  # in the page; the CSV file has them all
 HATCHINGS = {MASKED: "masked", SURROUNDINGS: "surroundings", UNSEEN: "unseen", BLIND: "blind"}
-MAX_OUTLINE = 400_000  # characters
+MAX_OUTLINE, MAX_NOTES = 400_000, 200_000  # characters
 LIBRARIES = ("scikit-learn", "numpy", "scipy", "pandas", "scikit-image", "torch")
 
 
@@ -71,7 +73,7 @@ def render_page(
     report: Report, provenance: Provenance, files: list[str], title: str | None = None
 ) -> str:
     """Return a result's page."""
-    share = 1 / len(report.panels)
+    report, share = with_corrections(report), 1 / len(report.panels)
     pairs = zip_longest(report.panels, report.spot_curves)
     parts = [_panel_view(panel, curves, share) for panel, curves in pairs]
     for n, recording in enumerate(report.recordings):
@@ -92,8 +94,12 @@ def render_page(
 
 def _panel_view(panel: MapPanel, curves: SpotCurves | None, share: float) -> dict[str, Any]:
     height, width = panel.regions.shape
-    rows, outline = panel.rows[: int(share * MAX_ROWS)], pictures.outline_path(panel.regions)
-    names = {row.number: row.label for row in rows}
+    # Of too many rows, those that a person touched are the last to be left out.
+    ranked = sorted(panel.rows, key=lambda row: not (row.changes or row.name or row.note))
+    kept = {row.number for row in ranked[: int(share * MAX_ROWS)]}
+    rows = [row for row in panel.rows if row.number in kept]
+    outline = pictures.outline_path(panel.regions)
+    names = {row.number: row.label for row in ranked if row.number in kept}
     points = {pin.name: (pin.col, pin.row) for pin in panel.pins}
     return {
         "name": panel.name,
@@ -118,6 +124,8 @@ def _panel_view(panel: MapPanel, curves: SpotCurves | None, share: float) -> dic
         "spots": curves and spot_view(curves, share * SPOT_BYTES),
         "comparison": [],
         "rows": rows,
+        "signs": signs(rows),
+        "longest_note": int(share * MAX_NOTES / max(len(rows), 1)),
         "quantity": panel.quantity,
         "n_more": len(panel.rows) - len(rows),
     }
@@ -128,6 +136,7 @@ def _recording_view(recording: RecordingSummary, panel: MapPanel, share: float) 
     on_object = np.isfinite(panel.map.values) if is_partial else slice(None)
     maps, reasons = [_rescaled(image, on_object) for image in recording.images], recording.reasons
     return {
+        "is_joined": recording.is_joined,
         "has_rise": recording.has_rise,
         "is_periodic": recording.is_periodic,
         "is_single": recording.is_single,

@@ -55,14 +55,14 @@ def color_table(cmap: str) -> np.ndarray:
 
 def paint(image: np.ndarray, scale: Scale, fade: bool = False) -> np.ndarray:
     """Colour an image as RGBA bytes. NaN is transparent, and with ``fade`` so are low values."""
-    alpha = np.minimum(2 * np.arange(256), 255) if fade else np.full(256, 255)
-    table = np.vstack([np.zeros(4), np.c_[color_table(scale.cmap), alpha]])
     low, high = scale.limits
-    levels = np.subtract(image, low, dtype=np.float32)
-    levels *= 256 / (high - low)
-    np.clip(levels, 0, 255, out=levels)
-    levels += 1
-    return _look_up(table, np.fmax(levels, 0, out=levels).astype(np.uint16))
+    levels = np.subtract(image, low + (high - low) / 512, dtype=np.float32)
+    is_known = (levels == levels).view(np.uint8) * np.uint8(255)  # as NaN is not
+    np.clip(levels, 0, high - low, out=levels)
+    levels = cv2.convertScaleAbs(levels, alpha=256 / (high - low)) & is_known
+    alpha = cv2.add(levels, levels) if fade else is_known
+    table = np.ascontiguousarray(color_table(scale.cmap).T)
+    return cv2.merge([*(cv2.LUT(levels, channel) for channel in table), alpha])
 
 
 def paint_types(labels: np.ndarray) -> np.ndarray:

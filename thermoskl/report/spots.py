@@ -34,7 +34,7 @@ class Crop:
 def crops(regions: np.ndarray, rows: list[Row], curves: SpotCurves | None) -> dict[int, Crop]:
     """Return the close-ups by number. Of many, those that most need a look are kept."""
     wanted = [(row, row.close_up.time) for row in rows if row.close_up]
-    wanted = sorted(wanted, key=lambda pair: not pair[0].flag)[:MAX_CLOSE_UPS]
+    wanted = sorted(wanted, key=lambda pair: not (pair[0].flag or pair[0].changes))[:MAX_CLOSE_UPS]
     boxes, shape, found = (
         ndimage.find_objects(regions) if wanted else [],
         np.array(regions.shape),

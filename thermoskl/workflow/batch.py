@@ -29,7 +29,7 @@ from thermoskl.preprocessing.decimation import Source, source_name
 from thermoskl.report.index import CANNOT_TELL, sketch
 from thermoskl.workflow import summary
 from thermoskl.workflow.acceptance import Limits
-from thermoskl.workflow.provenance import input_files, paths_among, short_names
+from thermoskl.workflow.provenance import as_batch, input_files, paths_among, short_names
 from thermoskl.workflow.result import PAGE, Result
 from thermoskl.workflow.summary import Batch
 from thermoskl.workflow.workers import count_workers, map_workers
@@ -135,9 +135,18 @@ def process_batch(
         limits.check(job, values.get("pixel_size"))
     function = getattr(tk, JOBS[job])
     calls = [partial(function, source, **v) for source, v in zip(sources, own, strict=True)]
+    if limits:
+        calls = [partial(_with_limits, call, job, limits) for call in calls]
     inputs = [path for values in [{"sources": sources}, *own] for path in paths_among(values)]
     plan = Plan(Path(folder).expanduser(), limits, title, overwrite, inputs)
     return plan.run(sources, calls, count_workers(sources, arguments) if n_jobs is None else n_jobs)
+
+
+def _with_limits(call: Callable[[], Any], job: str, limits: Limits) -> Any:
+    """Return a call's result, with a command that repeats the verdict too."""
+    result = call()
+    result.provenance.command = as_batch(result.provenance.command, job=job, **vars(limits))
+    return result
 
 
 @dataclass

@@ -44,6 +44,13 @@ def trace(function: str, arguments: dict[str, Any]) -> Provenance:
     )
 
 
+def as_batch(command: str, **arguments: Any) -> str:
+    """Turn the call that `trace` gave for one source into a batch's, with further arguments."""
+    given = command.partition("(source=")[2].removesuffix(").save('results')")
+    more = "".join(f", {name}={value!r}" for name, value in arguments.items() if value is not None)
+    return f"thermoskl.process_batch(sources={given}, folder='results'{more})"
+
+
 def paths_among(arguments: dict[str, Any]) -> list[Path]:
     """Return the paths that a call's arguments name."""
     values = [value for name, value in arguments.items() if name in FILE_ARGUMENTS]
