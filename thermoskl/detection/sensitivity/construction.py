@@ -114,7 +114,8 @@ def fit_construction(model: ConductionModel, sound: np.ndarray) -> tuple[Host, F
         is_poorer = (effusivities < 1) & ~is_foam
         kind, pair = np.unravel_index((cost - COST * is_poorer).argmin(), cost.shape)
     loss = LOSSES[misfits[kind][:, pair].argmin()] / reach
-    return _host(front[pair], back[pair], *backings[kind], loss), FarSide(*map(float, far_side))
+    joint, backing = backings[kind]
+    return _host(front[pair], back[pair], joint, backing, loss), FarSide(*map(float, far_side))
 
 
 def sound_curves(model: ConductionModel, host: Host) -> tuple[np.ndarray, np.ndarray]:
