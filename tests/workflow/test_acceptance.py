@@ -42,6 +42,20 @@ def test_a_depth_that_matters_must_be_reached():
     assert verdict == "cannot tell" and "could be missed at 3.8 mm" in reason
 
 
+def test_no_verdict_rests_on_a_named_materials_diffusivity():
+    assert "usual diffusivity" in judge(plate(), diffusivity="cfrp")[1]
+    thin = plate(thickness=0.0015)
+    for recording, stated in (plate(), "depth"), (thin, "thickness"):
+        for length in (0.0015, 0.003):
+            verdict, reason = judge(recording, diffusivity="cfrp", **{stated: length})
+            assert verdict == "cannot tell" and "own diffusivity" in reason
+
+
+def test_gaps_of_every_width_are_planted_where_little_of_the_view_is_of_use():
+    result = tk.inspect_recording(plate(), mask=COLS < 30, pixel_size=0.001)
+    assert result.detection_rates["n_planted"].min() >= 3
+
+
 def test_a_model_or_a_threshold_that_finds_nothing_accepts_nothing():
     always_sound = DummyClassifier().fit(np.zeros((3, N_FRAMES)), [0, 0, 1])
     for options in {"model": always_sound}, {"threshold": 500}:

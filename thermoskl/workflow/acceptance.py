@@ -17,6 +17,7 @@ from thermoskl.report.wording import count, number, whereabouts
 
 Verdict = tuple[str, str]  # and its reason
 UNKNOWN_HEATING = "Only one flash or pulse, filmed whole, rules out a gap under the whole view."
+ASSUMED = "Only the part's own diffusivity, given as a number, decides on a depth or a thickness."
 NARROWEST_PIT = 3  # pixels, over which the least thickness is taken
 
 
@@ -175,6 +176,8 @@ def _judge_sight(found: Any, width: float) -> Verdict:
     )
     depth = max(depth, needed or 0)
     words = depth_words(depth, found) + condition(width, depth or 1, found)
+    if sensitivity.is_assumed:
+        words += ", at the material's usual diffusivity"
     return ACCEPT, f"{gap} would have shown everywhere down to {words}."
 
 
@@ -184,6 +187,9 @@ def _judge_far_side(found: Any) -> list[Verdict]:
     least, needed = sensitivity.far_side.least, sensitivity.needed
     if sensitivity.has_parted:
         return [(REJECT, far_side(found))]
+    is_held = np.isfinite(sensitivity.far_side.best)
+    if sensitivity.is_assumed and (needed or (sensitivity.thickness and is_held)):
+        return [(CANNOT_TELL, ASSUMED)]
     if not least:
         return [(CANNOT_TELL, UNKNOWN_HEATING)]
     if sensitivity.is_unexplained and (sensitivity.thickness or not needed or needed > least):

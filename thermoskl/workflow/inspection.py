@@ -148,7 +148,7 @@ def inspect_recording(
     """
     arguments = dict(locals(), trusted=trusted or None)
     material = Material.named(diffusivity) if isinstance(diffusivity, str | Material) else None
-    diffusivity = diffusivity_of(diffusivity)
+    is_named, diffusivity = isinstance(diffusivity, str), diffusivity_of(diffusivity)
     is_guided = defective is not None or sound is not None
     _check_choice(labels, model, threshold, features, is_guided)
     kinds = (
@@ -159,7 +159,7 @@ def inspect_recording(
         else kinds
     )
     require(len(kinds) > 0 and set(kinds) <= set(KINDS), "kinds", kinds, f"some of {KINDS}")
-    stated = _in_root_seconds(diffusivity, depth=depth, thickness=thickness)
+    needed, far_side = _in_root_seconds(diffusivity, depth=depth, thickness=thickness)
     if model is None and labels is None:
         kind = GuidedDetector if is_guided else DefectDetector
         model = kind(THRESHOLD if threshold is None else threshold)
@@ -197,7 +197,7 @@ def inspect_recording(
     log.info("Planting gaps, to see what would have shown")
     part = np.ones_like(found.examined) if recording.mask is None else recording.mask
     found = with_sensitivity(found, model, analysis, part, material, kinds)
-    found.sensitivity = found.sensitivity.stating(*stated)
+    found.sensitivity = found.sensitivity.stating(needed, far_side, is_named)
     if "compressed" in recording.check.kinds:  # planted gaps escape the codec, and true ones do not
         found.sensitivity = found.sensitivity.without_promises()
     # Views are aligned without their surroundings, since a scaffold shifts from one to the next.

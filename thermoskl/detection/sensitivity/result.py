@@ -49,6 +49,8 @@ class Sensitivity:
         Seconds from the onset to the end.
     needed, thickness : float or None
         The depth that matters and the object's thickness, if the user stated them.
+    is_assumed : bool
+        Whether the diffusivity that turned those into times is only a named material's usual one.
     """
 
     widths: np.ndarray
@@ -65,6 +67,7 @@ class Sensitivity:
     duration: float = np.nan
     needed: float | None = None
     thickness: float | None = None
+    is_assumed: bool = False
 
     @classmethod
     def unmeasured(cls, part: np.ndarray) -> "Sensitivity":
@@ -76,12 +79,15 @@ class Sensitivity:
         none = self.unmeasured(self.part)
         return replace(self, **{name: getattr(none, name) for name in ARRAYS})
 
-    def stating(self, needed: float | None, thickness: float | None) -> "Sensitivity":
+    def stating(
+        self, needed: float | None, thickness: float | None, is_assumed: bool
+    ) -> "Sensitivity":
         """Add what the user stated. Nothing is promised below the far side."""
         depths, halfway = (
             np.minimum(a, float(thickness or np.inf)) for a in (self.depths, self.halfway)
         )
-        return replace(self, needed=needed, thickness=thickness, depths=depths, halfway=halfway)
+        capped = replace(self, depths=depths, halfway=halfway)
+        return replace(capped, needed=needed, thickness=thickness, is_assumed=is_assumed)
 
     @property
     def is_measured(self) -> bool:
@@ -95,19 +101,17 @@ class Sensitivity:
     @property
     def has_parted(self) -> bool:
         """Whether heat is surely held back everywhere above the stated far side."""
-        return self.far_side.most < THINNEST * (self.thickness or 0)
+        return self.far_side.most < THINNEST * (self.thickness or 0) and not self.is_assumed
 
     def depth_for(self, width: float) -> np.ndarray:
         """Return an image of how deep a gap of any width is found. A wider one is no harder."""
         below = np.searchsorted(self.widths, width * (1 + 1e-6)) - 1
         if below < 0:
             return np.zeros(self.depths.shape[1:], np.float32)
-        # A small view may have had no room to plant one of the widths.
-        tried = np.maximum.accumulate(np.arange(len(self.widths)) * (self.n_planted > 0))
         if below == len(self.widths) - 1:
-            return self.depths[tried[-1]]
+            return self.depths[-1]
         narrow, wide = self.widths[below : below + 2]
-        shallow, deep = self.depths[tried[below : below + 2]]
+        shallow, deep = self.depths[below : below + 2]
         between = shallow + (deep - shallow) * np.float32((width - narrow) / (wide - narrow))
         return np.where(shallow > 0, between, 0)
 

@@ -151,10 +151,14 @@ class Trials:
         return [size > 0 for size in sizes]
 
     def _place(self, proposed: Sequence[np.ndarray]) -> list[Trial]:
-        """Scatter gaps, the widest first. Each lies as deep as would be promised at its place."""
+        """Scatter gaps, each as deep as would be promised at its place.
+
+        The width that has had the fewest goes first, and of those the widest.
+        """
         trials: list[Trial] = []
         area_left, grid = MOST_COVERED * self._free.sum(), self.planter.depths
-        for number, width in reversed(list(enumerate(self.widths))):
+        for number in np.lexsort((-self.widths, [len(done) for done in self.staircase.trials])):
+            width = self.widths[number]
             wanted, places = proposed[number], np.flatnonzero(self._room >= width / 2)
             if not len(places) or not len(wanted):
                 continue
