@@ -19,6 +19,7 @@ from PIL import Image
 from scipy import ndimage
 
 import thermoskl as tk
+from thermoskl.detection.measuring.doubt import Doubt
 from thermoskl.placement.geometry import corners, move
 from thermoskl.workflow.journal import Journal
 
@@ -199,6 +200,23 @@ def test_taps_do_to_a_finished_map_what_they_do_in_the_analysis(mural):
     assert not tapped.remove_tap(1).found.any()
 
 
+def test_taps_one_at_a_time_map_a_wall_that_is_mostly_loose():
+    loose = {"row": 40, "col": 62, "diameter": 0.335, "depth": 0.005, "shape": "disc"}
+    wall = tk.datasets.make_mural((80, 100), 80, defects=[loose], random_state=0)
+    result = tk.inspect_recording(wall.recording).tap(sound=[(1, 1), (1, 78), (3, 4), (2, 73)])
+    for hollow in np.argwhere(wall.mask.T)[300::800]:
+        result = result.tap(defective=[hollow])
+    assert np.mean((result.found > 0) == wall.mask) > 0.9 and not result.found[1, 1]
+
+
+def test_taps_of_both_kinds_settle_a_doubt_of_the_recording(view):
+    doubted = replace(view, doubt=Doubt.UNFAMILIAR).tap([centre(view, 1), centre(view, 2)])
+    assert "cannot be judged" in doubted.headline
+    settled = doubted.tap(sound=[(5, 58), (70, 55)])
+    assert settled.headline == view.headline and not settled.view().unjudged
+    assert "cannot be judged" in settled.remove_tap(4).headline
+
+
 def test_two_sound_taps_drop_a_finding_that_spans_views_unless_it_is_confirmed(mosaic):
     number = int(mosaic.found[61, 61])
     x, y = centre(mosaic, number)
@@ -337,6 +355,15 @@ def test_a_new_analysis_does_not_destroy_the_edits_of_the_last(view, folder, tmp
     assert "Bay 3" in page and "PPT phase at" in page and "No faults were found" in page
 
 
+def test_a_save_from_an_older_state_does_not_destroy_edits_made_meanwhile(view, tmp_path):
+    view.save(tmp_path)
+    tk.load_inspection(tmp_path).annotate(1, "Elsewhere.").save(tmp_path, overwrite=True)
+    view.drop(2).save(tmp_path, overwrite=True)
+    assert "Elsewhere." in (tmp_path / "edits-replaced-1.json").read_text()
+    tk.load_inspection(tmp_path).undo().save(tmp_path, overwrite=True)
+    assert not (tmp_path / "edits-replaced-2.json").exists()
+
+
 @pytest.mark.parametrize("name", ["inspection.npz", "edits.json"])
 def test_a_damaged_folder_is_named(folder, tmp_path, name):
     file = shutil.copytree(folder, tmp_path / "copy") / name
@@ -357,6 +384,7 @@ def test_changes_to_the_table_by_hand_become_edits(view, tmp_path):
     assert [edit.action for edit in reopened.edits] == ["drop", "set_kind", "annotate"]
     assert_files_agree(tmp_path, reopened)
     assert pd.read_csv(tmp_path / "defects.csv")["urgency"].tolist() == ["high", "low"]
+    assert changed.add(square(60, 45)).defects["urgency"].tolist()[:2] == ["high", "low"]
     assert len(reopened.automatic.defects) == 3 and not np.any(changed.view().found == 1)
     changed.defects.loc[1, "area"] = 5
     with pytest.raises(ValueError, match=r"defects\['area'\] was changed by hand"):
@@ -369,6 +397,7 @@ def test_stitch_follows_the_edits_of_one_view_against_the_others(wall, mosaic):
     joined = tk.stitch([first.add(square(40, 42), note="Hollow."), *others])
     [drawn] = joined.defects.query("outline == 'drawn'").itertuples()
     assert (drawn.note, len(joined.defects)) == ("Hollow.", 5) and 56 <= drawn.area <= 72
+    assert "A person corrected its map, in 1 edit." in joined.views["remarks"][0]
     second = others[0].drop(others[0].found[28, 14])
     assert shared and mosaic.found[28, 60]
     assert len(tk.stitch([first, second, *others[1:]]).defects) == 3

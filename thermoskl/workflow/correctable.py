@@ -70,7 +70,7 @@ class Correctable(Result):
         """Return the result without its last edit."""
         if not (edits := self._settled().edits):
             raise ValueError("There is no edit to undo.")
-        return self.automatic._with(edits[:-1])
+        return self._with_own_columns(self.automatic._with(edits[:-1]))
 
     def align_photo(
         self, photo: Any = None, points: Any = None, part: int = 0, name: str | None = None
@@ -147,7 +147,7 @@ class Correctable(Result):
                 kept = [name for name in kept if name not in files]
         files = {name: write for name, write in files.items() if name not in kept}
         write_files(files, journal.folder, overwrite, self.provenance.inputs, kept)
-        journal.write(self.identity, result.edits, is_saved=True)
+        journal.write(result, is_saved=True)
         return journal.folder / PAGE
 
     def _repr_html_(self) -> str:
@@ -184,12 +184,14 @@ class Correctable(Result):
         return self._edit("set_details", **details)
 
     def _edit(self, action: str, numbers: Sequence[int] = (), /, **values: Any) -> Self:
-        return self._settled()._with([Edit(action, tuple(map(int, numbers)), values)])
+        edit = Edit(action, tuple(map(int, numbers)), values)
+        return self._with_own_columns(self._settled()._as_issued()._with([edit]))
 
     def _with(self, edits: Sequence[Edit]) -> Self:
         """Return the result after further edits."""
         if not edits:
             return self
+        self._known_edits.update(edit.json for edit in edits)
         details, photos, of_the_map = self.details, list(self.photos), []
         for edit in edits:
             if edit.action == "set_details":
@@ -209,6 +211,11 @@ class Correctable(Result):
             photos=photos,
             _automatic=self._automatic or self._as_issued(),
         )
+
+    @property
+    def _known_edits(self) -> set[str]:
+        """All the edits that this result has had since it was made or opened, even if undone."""
+        return self._cache.setdefault("edits", set())
 
     def _as_issued(self) -> Self:
         return replace(self, **{self._TABLE: self._issued.copy()})
@@ -231,8 +238,15 @@ class Correctable(Result):
                 if name not in self._BY_HAND:
                     raise ValueError(f"{self._TABLE}[{name!r}] was changed by hand. {remedy}")
                 result = result._with_cell(key, name, value)
-        further = table[[*keys, *own.columns.difference(issued.columns, sort=False)]]
-        return replace(result, **{self._TABLE: result._issued.merge(further, on=keys)})
+        return self._with_own_columns(result)
+
+    def _with_own_columns(self, result: Self) -> Self:
+        """Add to a new result's table the columns that were added to this one by hand."""
+        table, keys = getattr(self, self._TABLE), list(self._KEYS)
+        if further := [name for name in table if name not in self._issued]:
+            merged = result._issued.merge(table[keys + further], "left", keys)
+            setattr(result, self._TABLE, merged)
+        return result
 
     def _area(self, number: Any, part: int) -> Area:
         areas = self._areas(self._check_part(part), with_dropped=True)

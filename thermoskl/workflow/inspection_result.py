@@ -218,7 +218,11 @@ class Inspection(SavedInspection, Correctable):
         result = self._settled()
         view = SavedInspection(**{f.name: getattr(result, f.name) for f in fields(SavedInspection)})
         view.unjudged = self.doubt.value if self.doubt else self.unjudged
-        if result.edits:
+        if n_edits := sum(bool(edit.numbers) for edit in result.edits):
+            view.remarks = [
+                *view.remarks,
+                f"A person corrected its map, in {count(n_edits, 'edit')}.",
+            ]
             confirmed = result.defects["defect"][result.defects["confirmed"]]
             is_added = (result.found > 0) & (result.automatic.found == 0)
             cases = [is_added | np.isin(result.found, confirmed)]

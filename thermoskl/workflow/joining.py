@@ -90,7 +90,7 @@ def join_views(
     views, footprints = [views[n] for n in kept], [footprints[n] for n in kept]
     warps = [warps[n] for n in kept]
     weights = [place.weights(view.examined) for place, view in zip(footprints, views, strict=True)]
-    score = blend(footprints, [view.score for view in views], weights, shape).astype(float)
+    score = blend(footprints, [view.score for view in views], weights, shape)
     decided = _join_decisions(views, footprints, shape)
     if decided is not None:  # a person's word on one view holds against the others
         score = np.where((decided != 0) & np.isfinite(score), decided, score)

@@ -4,8 +4,8 @@ import hashlib
 import itertools
 import json
 import os
+import shutil
 import zipfile
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,7 @@ class Journal:
         """Keep a result's edits, so that they outlast this process and a loss of power."""
         if not self.holds(result.identity):
             raise ValueError(f"{self.folder} holds another result, so the edits cannot go there.")
-        self.write(result.identity, result.edits, is_saved=False)
+        self.write(result, is_saved=False)
 
     @property
     def is_saved(self) -> bool:
@@ -67,12 +67,15 @@ class Journal:
             return None if stored else []
         return [Edit(**entry | {"numbers": tuple(entry["numbers"])}) for entry in stored["edits"]]
 
-    def write(self, identity: str, edits: Sequence[Edit], is_saved: bool) -> None:
-        """Replace the list. That of another result is set aside."""
-        stored = self._read()
-        if stored and stored["result"] != identity:
-            self.set_aside()
-            stored = {}
+    def write(self, result: Any, is_saved: bool) -> None:
+        """Replace the list. If it has edits that the result has never had, it is set aside."""
+        stored, identity, edits = self._read(), result.identity, result.edits
+        is_known = {json.dumps(entry) for entry in stored.get("edits", [])} <= result._known_edits
+        if stored and not (stored["result"] == identity and is_known):
+            if stored["edits"]:
+                names = (self.folder / f"edits-replaced-{n}.json" for n in itertools.count(1))
+                shutil.copyfile(self.path, next(name for name in names if not name.exists()))
+            stored["saved"] = stored["saved"] if stored["result"] == identity else ""
         if not (edits or stored):
             return
         lines = ",\n".join(edit.json for edit in edits)
@@ -83,11 +86,6 @@ class Journal:
             file.write(f'{head[:-1]}, "edits": [\n{lines}\n]}}\n')
             file.flush()
             os.fsync(file.fileno())
-
-    def set_aside(self) -> None:
-        """Give the file a name that no result reads."""
-        names = (self.folder / f"edits-replaced-{n}.json" for n in itertools.count(1))
-        self.path.rename(next(name for name in names if not name.exists()))
 
     def _read(self) -> dict[str, Any]:
         if not self.path.exists():

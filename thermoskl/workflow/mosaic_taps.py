@@ -41,7 +41,8 @@ def follow_taps(
             continue
         if is_finished(item):
             message = (
-                f"$defective and $sound need recordings, and {view.name} is a finished result."
+                f"$defective and $sound need recordings, and {view.name} is a finished result. "
+                "Stitch without them, and then tap on the mosaic, in Python or in its review."
             )
             raise ParameterError(message, defective=..., sound=...)
         own, (x, y) = np.full(view.found.shape, UNKNOWN), places[is_shown].astype(int).T
