@@ -102,7 +102,9 @@ def open_old_window(journal: Journal) -> MaterialMap:
         to_pixels = 1 / side, 0, 0, -1 / side, -0.5, len(image) - 0.5
         for feature in features:
             shape = affine_transform(shapely.geometry.shape(feature["geometry"]), to_pixels)
-            panes[name][Area.drawn(shape, image.shape).pixels] = feature["id"]
+            pixels = Area.drawn(shape, image.shape).pixels
+            # Its image left out each pane's rim.
+            panes[name][pixels], image[pixels] = feature["id"], feature["properties"]["type"]
         [summary] = _summaries(folder, name, "", image.shape, suffix) or [
             without_frames(name, np.zeros(image.shape), "")
         ]
