@@ -329,7 +329,7 @@ def test_a_save_in_place_leaves_no_file_of_an_undone_edit(folder, tmp_path):
     assert_files_agree(copy, result)
     assert not (copy / "marks.csv").exists() and not (copy / "map-on-photo.jpg").exists()
     assert (copy / "inspection.npz").stat().st_ino == archive.st_ino
-    assert (copy / "pct-1.tif").exists() and len(tk.load_inspection(copy).edits) == 1
+    assert (copy / "surface.png").exists() and len(tk.load_inspection(copy).edits) == 1
 
 
 def test_a_recorded_edit_outlasts_the_process_without_a_save(view, folder, tmp_path):

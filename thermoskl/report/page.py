@@ -133,7 +133,9 @@ def _panel_view(panel: MapPanel, curves: SpotCurves | None, share: float) -> dic
 
 def _recording_view(recording: RecordingSummary, panel: MapPanel, share: float) -> dict[str, Any]:
     is_partial = SURROUNDINGS in panel.gaps and np.isfinite(panel.map.values).any()
-    on_object = np.isfinite(panel.map.values) if is_partial else slice(None)
+    on_object = (
+        np.isfinite(panel.map.values) if is_partial and not recording.is_joined else slice(None)
+    )
     maps, reasons = [_rescaled(image, on_object) for image in recording.images], recording.reasons
     return {
         "is_joined": recording.is_joined,

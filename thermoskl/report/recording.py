@@ -32,7 +32,7 @@ class RecordingSummary:
 
     ``hottest`` is NaN where ``gaps`` give the reason. ``times`` are those of the frames, on the
     report's clock, and ``start`` is the index of the hottest. ``quantity`` is what a curve of the
-    rise shows. A mosaic's summary ``is_joined``, and its frames may have larger pixels.
+    rise shows. A mosaic's summary ``is_joined``, and its images may have larger pixels.
     """
 
     name: str

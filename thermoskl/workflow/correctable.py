@@ -106,7 +106,10 @@ class Correctable(Result):
         return {number: area.outline for number, area in self._areas(part).items()}
 
     def layers(self, part: int = 0) -> dict[str, np.ndarray]:
-        """Return pictures to lay under the map, as RGB or RGBA bytes, by their titles."""
+        """Return pictures to lay under the map, as RGB or RGBA bytes, by their titles.
+
+        Each covers the whole map, and may have larger or smaller pixels.
+        """
         layers = {}
         for summary in self.summaries[self._check_part(part) : part + 1]:
             scale = Scale(HEAT, robust_limits(summary.hottest), summary.label)

@@ -64,8 +64,7 @@ class Mosaic(Inspection):
         return self.views["recording"][distances.idxmin()]
 
     def _summarise(self) -> list[RecordingSummary]:
-        shape, name = self.found.shape, self.name
-        return [summarise_joined(each, name, self.quantity, shape) for each in self.spot_curves]
+        return [summarise_joined(each, self.name, self.quantity) for each in self.spot_curves]
 
     def _map_report(self) -> Report:
         frames = np.array([warp(outline(warp.source.shape)) for warp in self.warps])

@@ -85,7 +85,9 @@ class Result:
         panels, finding = list(report.panels), list(report.finding)
         for index, panel in enumerate(report.panels):
             suffix = part_suffix(index + 1, len(panels))
-            standard = report.recordings[index].images if report.recordings else []
+            # A mosaic's standard images are coarser than its map, so they are only shown.
+            own = [each for each in report.recordings[index : index + 1] if not each.is_joined]
+            standard = own[0].images if own else []
             for image in (panel.map, *report.unshown, *standard):
                 stem = f"{image.stem}{suffix}"
                 files[f"{stem}.tif"] = partial(write_map, image.values, report.pixel_size)

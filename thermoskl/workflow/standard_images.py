@@ -145,12 +145,12 @@ def standard_images(recording: PreparedRecording) -> tuple[list[StandardImage], 
     return maps, reasons
 
 
-def binned_images(cube: np.ndarray, times: np.ndarray) -> tuple[list[StandardImage], list[str]]:
+def binned_images(cube: np.ndarray, times: np.ndarray) -> list[StandardImage]:
     """Return the principal components of a few binned images, which may be NaN in places."""
     is_known = np.isfinite(cube[0])
     X = Recording(np.nan_to_num(cube), times=times).to_pixels(mask=is_known)
     scores = PCT(min(3, *X.shape)).fit_transform(X)
-    return _components(scores), []
+    return _components(scores)
 
 
 def _components(scores: pd.DataFrame) -> list[StandardImage]:

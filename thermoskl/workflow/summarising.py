@@ -73,23 +73,16 @@ def summarise(
     )
 
 
-def summarise_joined(
-    spots: SpotCurves, name: str, quantity: str, shape: tuple[int, ...]
-) -> RecordingSummary:
-    """Make a mosaic's frames and standard images from its joined curves."""
+def summarise_joined(spots: SpotCurves, name: str, quantity: str) -> RecordingSummary:
+    """Make a mosaic's frames and standard images from its joined curves, in their cells."""
     cube, is_known = spots.curves(spots.measured), np.isfinite(spots.measured[0])
     typical = np.median(cube[:, is_known][:, :: is_known.sum() // 2000 + 1], axis=1)
     picks = np.linspace(0, len(cube) - 1, N_JOINED - 1).round().astype(int)
     indices = np.unique(np.r_[picks, typical.argmax()])
     limits = [robust_limits(cube[index]) for index in indices]
-
-    def enlarged(image: np.ndarray) -> np.ndarray:
-        return image.repeat(spots.step, 0).repeat(spots.step, 1)[: shape[0], : shape[1]]
-
-    standard, reasons = binned_images(cube, spots.times)
     return RecordingSummary(
         name=name,
-        hottest=enlarged(cube[typical.argmax()]),
+        hottest=cube[typical.argmax()].copy(),
         times=spots.times[indices],
         codes=np.array(list(map(encode_frame, cube[indices], limits))),
         limits=limits,
@@ -98,8 +91,8 @@ def summarise_joined(
         quantity=quantity,
         typical_times=spots.times,
         typical_curve=typical,
-        standard=[image._replace(values=enlarged(image.values)) for image in standard],
-        reasons=reasons,
+        standard=binned_images(cube, spots.times),
+        reasons=[],
         is_joined=True,
     )
 
