@@ -374,6 +374,14 @@ def test_a_damaged_folder_is_named(folder, tmp_path, name):
         tk.load_inspection(tmp_path)
 
 
+def test_a_name_in_the_archive_cannot_lead_out_of_the_folder(view, tmp_path):
+    [summary] = view.summaries
+    astray = replace(summary, standard=[summary.standard[0]._replace(stem="../../astray")])
+    with pytest.raises(OSError, match="would lie outside"):
+        replace(view, _summaries=[astray]).save(tmp_path / "results")
+    assert not list(tmp_path.iterdir())
+
+
 def test_changes_to_the_table_by_hand_become_edits(view, tmp_path):
     changed = view.automatic
     changed.defects = changed.defects.drop(index=0)

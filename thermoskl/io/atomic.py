@@ -79,6 +79,9 @@ def write_files(
     Neither ``inputs`` nor the user's own files are ever replaced or removed, and ``kept`` names
     earlier results that stay. The first file is the main one, and appears last.
     """
+    for name in writers:  # a name may come from a folder that someone else made
+        if Path(name).name != name:
+            raise OutputError(f"Cannot write {name!r}, which would lie outside {folder}.")
     check_folder(folder, writers, overwrite)
     with _naming(folder), staging_folder(folder) as staging, ExitStack() as stack:
         for name, write in writers.items():

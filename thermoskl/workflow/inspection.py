@@ -207,14 +207,14 @@ def inspect_recording(
         warnings.warn(warning, stacklevel=2)
     found.defects["recording"] = found.curves["recording"] = recording.name
     found.defects["time_from_onset"] = found.defects["time"] - zero_time(recording.check)
-    spots = spot_curves(analysis, found.examined, found.found, found.curves)
-    found.curves = found.curves.assign(zero=zero_time(recording.check), is_flash=spots.is_flash)
+    heating = recording.check.excitation
+    spots = spot_curves(analysis, found.examined, found.found, found.curves, heating)
+    found.curves = found.curves.assign(zero=spots.onset, is_flash=spots.is_flash)
     found.defects = with_edit_columns(found.defects)
     if is_guided:
         marks = model.marks_.assign(recording=recording.name)
         caveats = [*contradictions(marks), *credit_taps(found, marks, taps)]
     is_unfamiliar = any(isinstance(each, UnfamiliarCurvesWarning) for each in caught.values())
-    heating = recording.check.excitation
     return Inspection(
         **vars(found),
         name=recording.name,

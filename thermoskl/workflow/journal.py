@@ -61,11 +61,14 @@ class Journal:
             return archive.comment.decode(errors="replace") or None
         return None
 
-    def edits(self, identity: str) -> list[Edit] | None:
-        """Return the edits of a result, or None if the file holds those of another."""
+    def edits(self, identity: str) -> list[Edit]:
+        """Return the edits of a result, which are none if the file holds those of another."""
         if not (stored := self._read()) or stored["result"] != identity:
-            return None if stored else []
-        return [Edit(**entry | {"numbers": tuple(entry["numbers"])}) for entry in stored["edits"]]
+            return []
+        try:
+            return [Edit(**each | {"numbers": tuple(each["numbers"])}) for each in stored["edits"]]
+        except (TypeError, KeyError) as error:
+            raise self.damaged(error) from error
 
     def write(self, result: Any, is_saved: bool) -> None:
         """Replace the list. If it has edits that the result has never had, it is set aside."""

@@ -89,9 +89,10 @@ def load_inspection(folder: str | os.PathLike[str]) -> Any:
     names = {"model.skops", *EARLIER} & set(written_files(journal.folder))
     kept = {name: (journal.folder / name).read_bytes() for name in sorted(names)}
     result = replace(result, _attachments=kept | result._attachments)
+    edits = journal.edits(result.identity)
     try:
-        return result._with(journal.edits(result.identity) or [])
-    except (TypeError, LookupError, OSError) as error:
+        return result._with(edits)
+    except (*DAMAGE, OSError, MemoryError) as error:
         raise journal.damaged(error) from error
 
 

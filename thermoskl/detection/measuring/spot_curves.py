@@ -13,6 +13,7 @@ from thermoskl.core.masks import depth_in, filled_in
 from thermoskl.detection.analysis import Analysis
 from thermoskl.detection.network.array_layers import bin_pixels
 from thermoskl.detection.physics.diffusion import robust_std, sparse
+from thermoskl.heating.excitation import Excitation
 
 MAX_CELLS = 2**16  # of one recording
 RIM = 4  # pixels around a finding, into which its heat spreads
@@ -100,13 +101,17 @@ class SpotCurves:
 
 
 def spot_curves(
-    analysis: Analysis, examined: np.ndarray, found: np.ndarray, curves: pd.DataFrame
+    analysis: Analysis,
+    examined: np.ndarray,
+    found: np.ndarray,
+    curves: pd.DataFrame,
+    heating: Excitation,
 ) -> SpotCurves:
     """Keep the binned images of a recording, and what the model of sound material leaves.
 
     ``found`` numbers the findings, whose ``curves`` are those of `describe_defects`.
     """
-    cropped, model, heating = analysis.cropped, analysis.cropped.model, analysis.table.excitation
+    cropped, model = analysis.cropped, analysis.cropped.model
     basis, times = model.bins.to_frames(analysis.table.times)
     step = max(cropped.binning, cell_side(examined.shape, MAX_CELLS))
     size = step // cropped.binning
