@@ -230,8 +230,9 @@ def test_two_sound_taps_drop_a_finding_that_spans_views_unless_it_is_confirmed(m
     assert_array_equal(once.confirm(number).tap(sound=[(x + 2, y + 1)]).found, mosaic.found)
 
 
-def test_a_tap_on_a_mosaic_outlines_a_missed_void_in_its_place(wall, mosaic):
-    blank = tk.stitch(wall.recordings, pixel_size=0.003, threshold=1e4)
+def test_a_tap_on_a_mosaic_outlines_a_missed_void_in_its_place(wall, mosaic, tmp_path):
+    tk.stitch(wall.recordings, pixel_size=0.003, threshold=1e4).save(tmp_path)
+    blank = tk.load_inspection(tmp_path)
     tapped = blank.tap(defective=[centre(mosaic, 4)])
     assert not blank.found.any()
     assert centre(tapped, 1) == pytest.approx(centre(mosaic, 4), abs=1.5)

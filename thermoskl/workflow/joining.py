@@ -11,7 +11,6 @@ from scipy.spatial.distance import cdist
 
 from thermoskl.detection.guiding.marks import SLACK
 from thermoskl.detection.measuring.defects import (
-    COLUMNS,
     TYPES,
     add_millimetres,
     border_of,
@@ -27,7 +26,7 @@ from thermoskl.placement.lens import Warp
 from thermoskl.placement.pictures import Picture
 from thermoskl.placement.plane import Footprint, blend
 from thermoskl.placement.ties import Tie
-from thermoskl.workflow.draft import AUTOMATIC, with_edit_columns
+from thermoskl.workflow.draft import AUTOMATIC
 from thermoskl.workflow.joined_curves import join_spot_curves
 from thermoskl.workflow.saved_inspection import SavedInspection
 
@@ -100,7 +99,9 @@ def join_views(
         for n in range(len(depths))
     ]
     found, sources = _number_defects(score > 0, views, footprints, weights)
-    defects, curves = _tables(found, score, sources)
+    # Without a finding, the tables still have their columns.
+    empty = views[0].defects[:0], views[0].curves[:0]
+    defects, curves = _tables(found, score, sources) if sources else empty
     known = [
         weight * place.labels(np.isfinite(view.depth))
         for view, place, weight in zip(views, footprints, weights, strict=True)
@@ -281,7 +282,7 @@ def _tables(
         }
         rows.append(measures | identity | place | chances)
         curves.append(view.curves[view.curves["defect"] == own].assign(**identity))
-    table = pd.DataFrame(rows, columns=None if rows else COLUMNS).astype(TYPES)
+    table = pd.DataFrame(rows).astype(TYPES)
     if "marks" in table:  # only some of the views may have had any
         table["marks"] = table["marks"].fillna(0).astype(int)
-    return table if rows else with_edit_columns(table), join_curves(curves)
+    return table, join_curves(curves)
