@@ -1,4 +1,4 @@
-"""Folders that version 0.2.0 saved can be opened, corrected and saved again."""
+"""Folders that earlier versions saved can be opened, corrected and saved again."""
 
 import shutil
 from pathlib import Path
@@ -59,3 +59,16 @@ def test_a_window_is_read_from_its_outlines(folder):
     result.set_type(pane["pane"], 3).save(folder, overwrite=True)
     assert np.sum(tifffile.imread(folder / "glass-types.tif") == 3) == pane["area"]
     assert tk.load_inspection(folder).undo().panes["type"].tolist() == table["type"].tolist()
+
+
+@pytest.mark.parametrize(("name", "table"), [("mosaic", "defects"), ("window", "panes")])
+def test_the_edits_of_format_2_give_the_table_that_was_saved(name, table, tmp_path):
+    kept = OLD.with_name("results_v2") / name
+    result = tk.load_inspection(kept)
+    result.save(tmp_path)
+    saved, again = (pd.read_csv(each / f"{table}.csv") for each in (kept, tmp_path))
+    pd.testing.assert_frame_equal(again[saved.columns], saved, rtol=1e-4)
+    assert len(result.edits) >= 3 and not getattr(result, table).equals(
+        getattr(result.automatic, table)
+    )
+    assert not result.curve_at(20, 20).empty
