@@ -43,6 +43,27 @@ def test_windows_from_another_solver(name, shared_data):
         assert_mapped(result, truth["kind"], truth["glass"], truth["stone"])
 
 
+@pytest.mark.parametrize("change", ["much stone", "speckled stone", "out of focus"])
+def test_another_solvers_window_in_other_conditions(change, shared_data):
+    path = shared_data / "objects" / "window-tracery-one-glass"
+    recording, rng = tk.read_recording(f"{path}.h5"), np.random.default_rng(0)
+    with np.load(f"{path}-truth.npz") as file:
+        truth = [file[key] for key in ("kind", "glass", "stone")]
+    rise = recording.frames - recording.frames[0]
+    if change == "much stone":
+        margins = (40, 0), (70, 70)
+        rise = np.pad(rise, [(0, 0), *margins], "edge")
+        truth = [np.pad(image, margins, "edge") for image in truth]
+    elif change == "speckled stone":
+        rise *= np.exp(truth[2] * ndimage.gaussian_filter(rng.normal(size=truth[2].shape), 1.5))
+    else:
+        rise = ndimage.gaussian_filter(rise, (0, 1.3, 1.3))
+    frames = rise + rng.normal(20, 0.02, rise.shape)
+    result = tk.map_materials(tk.Recording(frames, recording.times))
+    assert_mapped(result, *truth)
+    assert result.untyped_share < 0.1
+
+
 def test_narrow_panes_get_their_type_as_a_doubtful_one():
     specimen = tk.datasets.make_leaded_window((160, 200), 30, random_state=1)
     table = tk.map_materials(specimen.recording).panes

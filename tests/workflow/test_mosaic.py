@@ -142,6 +142,12 @@ def test_views_through_a_wide_lens_give_true_areas(tmp_path):
     assert "barrel distortion of 7" in mosaic.save(tmp_path).read_text(encoding="utf-8")
 
 
+def test_a_sound_wall_has_a_report(tmp_path):
+    wall = tk.datasets.make_mural_views((1, 2), (64, 64), 40, n_defects=0, random_state=1)
+    mosaic = tk.stitch(wall.recordings, threshold=1e3)
+    assert mosaic.defects.empty and mosaic.save(tmp_path).exists()
+
+
 def test_offsets_in_millimetres_are_refused_by_the_paint(wall):
     with pytest.raises(ValueError, match="refutes the places that were given"):
         tk.stitch(wall.inspections, offsets=3 * wall.poses[:, :2, 2])

@@ -148,9 +148,10 @@ class PaneClusterer(ClusterMixin, BaseEstimator):
         self.panes_ = {part.view.name: part.image for part in parts}
         self.glazing_ = {part.view.name: part.glazing for part in parts}
         self.lamp_ = {part.view.name: np.exp(part.measured.lamp) for part in parts}
+        is_given = self.panes is not None
         self.is_leaded_ = {
-            part.view.name: shows_leading(part.view.images, part.panes, part.view.present)
-            for part in parts
+            view.name: shows_leading(view.images, found, view.present, glazing | is_given)
+            for view, _, _, found, *_, glazing in parts
         }
 
         own = np.arange(len(panes)), chosen.labels

@@ -13,7 +13,9 @@ from thermoskl.glass.outlines import Glazing, neighbours
 LEAST_BEND, BEND_RATIO = 0.02, 4.0
 
 
-def shows_leading(images: np.ndarray, panes: np.ndarray, present: np.ndarray) -> bool:
+def shows_leading(
+    images: np.ndarray, panes: np.ndarray, present: np.ndarray, glazed: np.ndarray
+) -> bool:
     """Tell whether the regions are the panes of a leaded window, from images of their rise.
 
     Other objects fall into one main area, or into islands or ragged ones that no line divides.
@@ -31,7 +33,12 @@ def shows_leading(images: np.ndarray, panes: np.ndarray, present: np.ndarray) ->
     usual = np.median(bend[glazing.full_depth > 0.5 * glazing.typical])
     is_narrow = depth_in(panes == 0) < glazing.typical
     is_line = (bend > min(LEAST_BEND, BEND_RATIO * usual)) & is_narrow | ~present
-    return bool(is_line.ravel()[neighbours(panes)[1]].mean() > (0.6 if is_convex else 0.95))
+    # The walls between the panes run on through the stone, where no came is expected. But on
+    # average each pane must share one whole side with another.
+    walls = neighbours(panes)[1]
+    walls = walls[(glazed | ~present).take(walls)]
+    length = max(len(walls), np.sqrt(areas).sum())
+    return bool(is_line.take(walls).sum() / length > (0.5 if is_convex else 0.95))
 
 
 def _bend(image: np.ndarray, scale: int) -> np.ndarray:

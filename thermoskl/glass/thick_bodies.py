@@ -36,7 +36,9 @@ def find_thick_bodies(
     diffusivity = max(0, np.quantile(estimates, 0.5, weights=weights, method="inverted_cdf"))
     depth = (slowing - diffusivity * flow) / (of_solid[0] - of_solid[-1])  # 1 for the solid
     # Beside a came the allowance for the flow is wrong, so a slab must be slow without it too.
-    rate = np.maximum(rates, rates + diffusivity * inflows).mean(axis=0)
+    # The speckle of stone feigns a flow too, but only in specks.
+    allowance = ndimage.grey_opening(np.maximum(diffusivity * inflows, 0).mean(axis=0), 5)
+    rate = rates.mean(axis=0) + allowance
     slowest = min(SLOWEST_PANE, np.quantile(rates.mean(axis=0)[seen], 0.9) / 2)
     is_solid, is_slab = ndimage.grey_opening([depth > 0.5, rate < slowest], (1, 5, 5))  # no came
     # A solid draws heat from the glass beside it too.
