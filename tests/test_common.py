@@ -31,6 +31,7 @@ ON_ARRAYS = [
     tk.ThermalKMeans(),
     tk.TimeWindow(frame_rate=1),
     tk.TSR(degree=0, frame_rate=1),
+    tk.UNetRegressor(width=4, patch_size=1, image_width=5, max_epochs=2, residual=True),
     tk.UNetSegmenter(width=4, patch_size=1, image_width=5, max_epochs=2),
 ]
 NEED_POSITIONS_TO_TRANSFORM = [tk.PatchSplitter(), tk.Register()]
@@ -67,7 +68,7 @@ EXPECTED_FAILURES = [
     ),
     ([tk.SlabFit()], "dtype_object", "Ten columns of random numbers show no heating."),
     (
-        [tk.UNetSegmenter()],
+        [tk.UNetRegressor(), tk.UNetSegmenter()],
         "sample_weight_equivalence_on_dense_data",
         "Repeating a row moves the pixels after it, and training draws random tiles.",
     ),

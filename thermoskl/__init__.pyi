@@ -50,6 +50,7 @@ from .mural.network_inputs import SkipFrames as SkipFrames
 from .mural.patches import PatchSplitter as PatchSplitter
 from .mural.probability_map import ProbabilityMap as ProbabilityMap
 from .mural.protocol import run_protocol as run_protocol
+from .mural.regressor import UNetRegressor as UNetRegressor
 from .mural.scg_mlp import SCGMLPClassifier as SCGMLPClassifier
 from .mural.segmenter import UNetSegmenter as UNetSegmenter
 from .mural.stdnn import make_stdnn as make_stdnn

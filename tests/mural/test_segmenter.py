@@ -7,12 +7,14 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
+from scipy.special import logit
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import KFold
 
 import thermoskl as tk
+from thermoskl.mural.criteria import PixelLoss
 
 
 def blobs(seed, shape=(57, 60), levels=(0.03,), mask=None):
@@ -163,3 +165,77 @@ def test_pixels_given_twice_are_refused(fitted):
     X, _ = blobs(0)
     with pytest.raises(ValueError, match="twice"):
         fitted.predict(X.iloc[[0, 1, 1]])
+
+
+@pytest.mark.parametrize("levels", [(0.03,), (-0.03, 0.03)])
+@pytest.mark.parametrize(
+    "criterion", ["dice", "focal", "cross_entropy+dice", torch.nn.CrossEntropyLoss]
+)
+def test_each_criterion_learns_from_the_neighbourhood(criterion, levels):
+    (X, y), test = blobs(0, (40, 40), levels), blobs(1, (40, 40), levels)
+    model = brief(criterion=criterion, width=8, max_epochs=50, learning_rate=0.01).fit(X, y)
+    assert model.score(*test) > LogisticRegression().fit(X, y).score(*test) + 0.05
+
+
+def test_the_losses_match_their_formulas():
+    chances, truth = np.array([0.9, 0.2, 0.6, 0.5]), np.array([1.0, 0, 0, 1])
+    weights = np.array([1.0, 2, 1, 0])
+    tiles = [torch.tensor(each)[None, None] for each in (logit(chances)[:, None], truth, weights)]
+    right = np.where(truth, chances, 1 - chances)
+    overlaps = [
+        (2 * weights @ (p * t) + 1) / (weights @ (p + t) + 1)
+        for p, t in [(chances, truth), (1 - chances, 1 - truth)]
+    ]
+    for criterion, expected in [
+        ("dice", 1 - np.mean(overlaps)),
+        ("focal", np.mean(-weights * (1 - right) ** 2 * np.log(right))),
+        (torch.nn.BCEWithLogitsLoss(), -weights @ np.log(right) / 3),
+    ]:
+        assert PixelLoss(criterion)(tiles[0], tiles[1:]).item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"criterion": "huber"}, "criterion must be"),
+        ({"criterion": torch.nn.NLLLoss}, "cannot take outputs"),
+        ({"criterion": lambda a, b: (a - b).mean(), "class_weight": "balanced"}, "one number"),
+    ],
+)
+def test_a_criterion_that_does_not_fit_is_explained(parameters, message):
+    with pytest.raises(ValueError, match=message):
+        brief(**parameters).fit(*blobs(0))
+
+
+@pytest.mark.parametrize("unlabelled", [-1, np.nan, "?"])
+def test_unlabelled_pixels_are_neither_learnt_nor_scored(unlabelled):
+    X, y = blobs(0, (40, 40))
+    y = y.astype(str) if unlabelled == "?" else y
+    known = np.random.default_rng(0).random(len(y)) < 0.3
+    model = brief(unlabelled=unlabelled, width=8, max_epochs=50, class_weight="balanced")
+    model.fit(X, y.where(known, unlabelled))
+    is_right = model.predict(X) == y.to_numpy()
+    assert len(model.classes_) == 2 and is_right[~known].mean() > 0.85
+    assert model.score(X, y.where(known, unlabelled)) == pytest.approx(is_right[known].mean())
+    with pytest.raises(ValueError, match="no label"):
+        model.fit(X, y.where(np.zeros(len(y), bool), unlabelled))
+
+
+def test_minus_one_is_a_class_by_default():
+    X, y = blobs(0)
+    assert brief().fit(X, y - 1).classes_.tolist() == [-1, 0]
+
+
+@pytest.mark.parametrize("module", [None, torch.nn.LazyConv2d(1, 3, padding=1)])
+def test_a_torch_device_and_a_default_of_float64_change_nothing(module, tmp_path):
+    X, y = blobs(0)
+    expected = brief(module=module).fit(X, y).predict_proba(X)
+    torch.set_default_dtype(torch.float64)
+    try:
+        model = brief(module=module, device=torch.device("cpu")).fit(X, y)
+        assert_allclose(model.predict_proba(X), expected, atol=1e-6)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    if module is None:
+        tk.save_model(model, tmp_path / "model.skops")
+        assert tk.load_model(tmp_path / "model.skops").device == "cpu"

@@ -31,6 +31,19 @@ def resolve_device(device: Any) -> str:
 
 
 @contextmanager
+def torch_threads(n_threads: int | None) -> Iterator[None]:
+    """Hold torch to a number of threads, on which its rounding depends. None leaves it alone."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(n_threads or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
 def exact_convolutions() -> Iterator[None]:
     """Make a GPU convolve in full float32 and add in a fixed order, as a CPU does.
 

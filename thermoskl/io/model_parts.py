@@ -40,7 +40,9 @@ def replace_parts(model: Any, replace: Callable[[Any], Any]) -> Any:
 
 
 def to_plain(part: Any) -> Any:
-    """Return a tagged dict for a pandas object or a Recording, and anything else as it is."""
+    """Return a tagged dict for a pandas object or a Recording, and a torch device's name."""
+    if (type(part).__module__, type(part).__name__) == ("torch", "device"):
+        return str(part)
     if isinstance(part, pd.MultiIndex):
         levels = [to_plain(level) for level in part.levels]
         return _tagged("multi_index", levels, list(map(np.array, part.codes)), list(part.names))

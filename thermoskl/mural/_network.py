@@ -1,10 +1,12 @@
-"""What the two networks share: their training pixels, their device and their outputs."""
+"""What the networks share: their training pixels, and a classifier's outputs."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,11 +18,14 @@ from thermoskl.core.table import Table, align_target, as_table, check_table
 from thermoskl.mural.mlp import log_probabilities
 from thermoskl.preprocessing.bad_pixels import find_bad_pixels
 
+UNLABELLED = -1  # in place of a class's number
+
 
 class NetworkClassifier(ClassifierMixin, BaseEstimator):
     """Base class: a subclass writes `fit` and `_logits`."""
 
     class_weight: Any
+    unlabelled: Any = None
 
     def _logits(self, table: Table) -> np.ndarray:
         """Return (n_pixels, n_classes), or (n_pixels, 1) for two classes."""
@@ -45,9 +50,20 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return the accuracy, with y aligned on X's pixels."""
+        """Return the accuracy, with y aligned on X's pixels. Unlabelled ones do not count."""
         table = as_table(X, type(self).__name__)
-        return super().score(X, align_target(y, table), _checked_weights(sample_weight, table))
+        (y, known), weights = self._labelled(y, table), checked_weights(sample_weight, table)
+        return accuracy_score(y, self.predict(X)[known], sample_weight=weights[known])
+
+    def _labelled(self, y: Any, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """Return the labels of the rows that have one, and flag those rows."""
+        y = align_target(y, table)
+        if self.unlabelled is None:
+            return y, np.ones(len(y), bool)
+        known = ~pd.isna(y) if pd.isna(self.unlabelled) else y != self.unlabelled
+        if not known.any():
+            raise ValueError(f"y has no label: every pixel is {self.unlabelled!r}, or unlabelled.")
+        return y[known], known
 
     def _checked_logits(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
@@ -61,11 +77,11 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
         These come in reading order, so that the order of the table's rows cannot matter.
         """
-        y = align_target(y, table)
+        y, known = self._labelled(y, table)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
-        weights = _checked_weights(sample_weight, table)
-        totals = np.bincount(labels, weights)
+        weights = checked_weights(sample_weight, table).copy()
+        totals = np.bincount(labels, weights[known])
         if np.count_nonzero(totals) < 2:
             raise ValueError(
                 f"{table.owner} needs pixels of at least two classes, and y has one class, "
@@ -73,12 +89,13 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
                 "and defective pixels; DefectDetector needs no labels."
             )
         if self.class_weight == "balanced":
-            weights = weights / np.where(totals > 0, totals, 1)[labels]
+            weights[known] *= (totals.mean() / np.where(totals > 0, totals, 1))[labels]
         elif self.class_weight is not None:
             by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
-            weights = weights * by_class[labels]
-        rows = table.sample_rows(len(labels))
-        return labels, weights, rows[weights[rows] > 0]
+            weights[known] *= by_class[labels]
+        numbers, rows = np.full(len(known), UNLABELLED), table.sample_rows(len(known))
+        numbers[known] = labels
+        return numbers, weights, rows[weights[rows] > 0]
 
     def _n_outputs(self) -> int:
         return len(self.classes_) if len(self.classes_) > 2 else 1
@@ -113,7 +130,8 @@ def working_rows(table: Table, rows: np.ndarray, labels: np.ndarray) -> np.ndarr
     return working
 
 
-def _checked_weights(sample_weight: Any, table: Table) -> np.ndarray:
+def checked_weights(sample_weight: Any, table: Table) -> np.ndarray:
+    """Return a weight for each of the table's rows."""
     if sample_weight is None:
         return np.ones(len(table.values))
     weights = align_target(sample_weight, table, "sample_weight")

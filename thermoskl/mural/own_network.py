@@ -19,9 +19,9 @@ class OwnNetwork(nn.Module):
     ) -> None:
         super().__init__()
         self.n_outputs = n_outputs
-        self.module = _build(module, arguments, n_inputs, n_outputs)
+        self.module = _build(module, arguments, n_inputs, n_outputs).float()
         # A first pass gives lazy layers their sizes, and finds a misfit before any training.
-        tiles = torch.zeros(2, size, size, n_inputs)
+        tiles = torch.zeros(2, size, size, n_inputs, dtype=torch.float32)
         try:
             with torch.no_grad():
                 self.eval()(tiles, torch.zeros(()))
@@ -44,7 +44,7 @@ class OwnNetwork(nn.Module):
             raise ValueError(
                 f"The module must return each pixel's logits, of shape {wanted}, and it returned "
                 f"{tuple(shape)}. Pad its convolutions, and give it a channel for each class, or "
-                "one for two classes."
+                "one for two classes or for a number."
             )
         return start + logits.permute(0, 2, 3, 1)
 

@@ -1,49 +1,21 @@
 """The mural paper's spatial network."""
 
-import math
-import warnings
-from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logit
-from sklearn.metrics.cluster import contingency_matrix
-from tqdm.auto import tqdm
 
-from thermoskl._streaming.threads import one_thread
-from thermoskl.core.devices import resolve_device
-from thermoskl.core.familiarity import remember, warn_if_unfamiliar
-from thermoskl.core.masks import split_by
-from thermoskl.core.parameters import check_integer, check_number, check_positive, require
-from thermoskl.core.seeding import Seed, make_rng
+from thermoskl.core.parameters import check_number
+from thermoskl.core.seeding import Seed
 from thermoskl.core.table import Table, check_table
-from thermoskl.model_selection.folds import draw_test_patches
-from thermoskl.model_selection.patches import PATCH_SIZE
-from thermoskl.mural._network import NetworkClassifier, subsample_classes, working_rows
-from thermoskl.mural.mlp import (
-    Backend,
-    CrossEntropy,
-    forward,
-    log_probabilities,
-    split_layers,
-)
-from thermoskl.mural.module_parameters import ModuleParameters
+from thermoskl.mural._network import NetworkClassifier
+from thermoskl.mural.mlp import Backend, CrossEntropy, log_probabilities, split_layers
 from thermoskl.mural.scg import scg_steps
-from thermoskl.mural.tiles import TileGrid
-from thermoskl.mural.whitening import fit_spread, fit_whitening, rescale
-from thermoskl.preprocessing.bad_pixels import find_bad_pixels
-
-AUTO_STEPS = 300
-AUTO_BATCH_PIXELS = 3200
-SAMPLE_SIZE = 8000  # rows of each class that set the scaling and the start
-LOG_ODDS_UNIT = 4.0  # brings log-odds to about the size of a white feature
-SHAPE = ("width", "depth", "outer_kernel_size", "batch_norm", "dropout")
-TINY = 1e-6  # keeps the logarithms of probabilities finite
+from thermoskl.mural.unet_estimator import TINY, UNetEstimator
 
 
-class UNetSegmenter(ModuleParameters, NetworkClassifier):
+class UNetSegmenter(NetworkClassifier, UNetEstimator):
     """A U-Net that classifies each pixel from the patch around it.
 
     It gathers tiles from the table's index, leaves absent pixels out of the loss, and returns one
@@ -60,6 +32,12 @@ class UNetSegmenter(ModuleParameters, NetworkClassifier):
         Your own network in the U-Net's place, from (n_tiles, n_columns, side, side) to a logit per
         class and pixel. A class gets ``module__x`` as ``x``, as in skorch, and any ``in_channels``
         and ``out_channels`` that it takes. ``prepare`` then only standardises each column.
+    criterion : str or torch loss, default="cross_entropy"
+        "cross_entropy", "dice" or "focal", or a sum such as "cross_entropy+dice". A torch loss, its
+        class or a function gets the labelled pixels of a batch; see :doc:`/mural-method`.
+    unlabelled : label, optional
+        The value in y, such as -1 or NaN, of pixels whose class is not known. They are left out of
+        the loss and the score, and their neighbours still see them. By default all are classes.
     patch_size : int or None, default=None
         Side of a tile. None takes PatchSplitter's size, or 10 without one.
     outer_kernel_size : int, default=3
@@ -124,6 +102,10 @@ class UNetSegmenter(ModuleParameters, NetworkClassifier):
         If the training pixels look like a fold of shuffled pixels, whose test score would leak;
         and if it is applied to curves unlike those that it learnt from.
 
+    See Also
+    --------
+    UNetRegressor : The same for a number at each pixel.
+
     References
     ----------
     "A Spatiotemporal Deep Neural Network Useful for Defect Identification and Reconstruction of
@@ -141,12 +123,16 @@ class UNetSegmenter(ModuleParameters, NetworkClassifier):
     True
     """
 
+    _criteria = ("cross_entropy", "dice", "focal")
+
     def __init__(
         self,
         width: int = 16,
         depth: int = 1,
         *,
         module: Any = None,
+        criterion: Any = "cross_entropy",
+        unlabelled: Any = None,
         patch_size: int | None = None,
         outer_kernel_size: int = 3,
         batch_norm: bool = False,
@@ -169,228 +155,53 @@ class UNetSegmenter(ModuleParameters, NetworkClassifier):
         random_state: Seed = None,
         **module__arguments: Any,
     ) -> None:
-        self._set_module_params(module__arguments)
-        self.module = module
-        self.width = width
-        self.depth = depth
-        self.patch_size = patch_size
-        self.outer_kernel_size = outer_kernel_size
-        self.batch_norm = batch_norm
-        self.dropout = dropout
-        self.prepare = prepare
-        self.residual = residual
+        super().__init__(
+            width, depth, module=module, criterion=criterion, patch_size=patch_size,
+            outer_kernel_size=outer_kernel_size, batch_norm=batch_norm, dropout=dropout,
+            prepare=prepare, residual=residual, augment=augment, blend=blend, max_epochs=max_epochs,
+            batch_size=batch_size, learning_rate=learning_rate, decay=decay,
+            validation_fraction=validation_fraction, image_width=image_width, device=device,
+            n_threads=n_threads, verbose=verbose, random_state=random_state, **module__arguments,
+        )  # fmt: skip
+        self.unlabelled = unlabelled
         self.input_share = input_share
-        self.augment = augment
-        self.blend = blend
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.decay = decay
-        self.validation_fraction = validation_fraction
         self.class_weight = class_weight
-        self.image_width = image_width
-        self.device = device
-        self.n_threads = n_threads
-        self.verbose = verbose
-        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on a pixel table, (n_pixels, n_channels), and a class for each pixel."""
         self._check_parameters()
+        check_number("input_share", self.input_share, below=1)
         table = check_table(self, X, reset=True)
         labels, weights, rows = self._targets(table, y, sample_weight)
-        places = self._places(table)
-        size = self.patch_size or table.patch_size or PATCH_SIZE
-        self.patch_size_ = int(min(size, places[1:].max() + 1))
-        self._warn_if_shuffled(places)
-        self.n_probabilities_ = _count_probabilities(table)
-        rows = rows[working_rows(self._features(table), rows, labels)]
-        with one_thread():
-            sample, sample_weights = subsample_classes(rows, labels, weights, SAMPLE_SIZE)
-            self._fit_encoding(table.take(sample), labels[sample], sample_weights)
-            inputs, start = self._encode(table)
-            # After a ProbabilityMap, that step already warns of unfamiliar curves.
-            self.memory_ = None if self.n_probabilities_ else remember(table, self._scaled)
-        self._train(places[:, rows], inputs[rows], start[rows], labels[rows], weights[rows])
+        self._fit(table, rows, labels.clip(0), labels, weights)
         return self
-
-    def _train(self, places: np.ndarray, *columns: np.ndarray) -> None:
-        """Fit ``weights_`` to the inputs, start, labels and weights of the pixels at ``places``."""
-        from thermoskl.mural.unet_training import TileBatches, train_unet
-
-        inputs, _, labels, _ = columns
-        rng = make_rng(self.random_state)
-        held = self._hold_out(places, labels, rng)
-
-        def batches(rows: np.ndarray, augment: bool) -> TileBatches:
-            tiling, size = TileGrid(places[:, rows], self.patch_size_), self.batch_size
-            if isinstance(size, str):
-                size = min(math.ceil(AUTO_BATCH_PIXELS / self.patch_size_**2), len(tiling.grid()))
-            inputs, start, labels, weights = (column[rows] for column in columns)
-            return TileBatches(tiling, inputs, start, labels, weights, size, augment, rng)
-
-        training = batches(~held, self.augment)
-        validation = batches(held, augment=False) if held.any() else None
-        n_epochs = self.max_epochs
-        if isinstance(n_epochs, str):
-            n_epochs = math.ceil(AUTO_STEPS / len(training))
-        self.architecture_ = {name: getattr(self, name) for name in SHAPE if self.module is None}
-        self.architecture_.update(n_inputs=inputs.shape[1], n_outputs=self._n_outputs())
-        seed = int(rng.integers(2**31))
-        with (
-            self._open(seed) as module,
-            tqdm(total=n_epochs, desc="U-Net", unit="epoch", disable=not self.verbose) as bar,
-        ):
-            if self.module is None:
-                module.initialize(seed, silent=self.residual)
-            history = train_unet(
-                module, training, validation, n_epochs, self.learning_rate, self.decay, bar
-            )
-            self.weights_ = {k: v.cpu().numpy().copy() for k, v in module.state_dict().items()}
-        self.loss_curve_ = [float(epoch["train_loss"]) for epoch in history]
-        self.validation_loss_curve_ = [float(e["valid_loss"]) for e in history if held.any()]
-        if not np.isfinite(self.loss_curve_[-1]):
-            raise ValueError("Training diverged. Lower learning_rate, or set prepare=True.")
-
-    def _open(self, seed: int = 0) -> Any:
-        from thermoskl.mural.unet_training import open_unet
-
-        architecture = dict(self.architecture_)
-        if self.module is not None:
-            arguments = self._module_arguments()
-            architecture.update(module=self.module, arguments=arguments, size=self.patch_size_)
-        return open_unet(architecture, resolve_device(self.device), self.n_threads, seed)
 
     def _upgrade(self, format_version: int) -> None:
         super()._upgrade(format_version)
         if format_version < 2:
             self.module = None
+        if format_version < 3:
+            self.criterion, self.unlabelled = "cross_entropy", None
+
+    def _fit_start(
+        self, inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        sizes = [inputs.shape[1], self._n_outputs()]
+        loss = CrossEntropy(inputs, targets, weights, sizes, 1e-4, Backend())
+        zeros = np.zeros((sizes[0] + 1) * sizes[1])
+        best, _ = [(zeros, None), *islice(scg_steps(loss, zeros), 50)][-1]
+        return split_layers(best, sizes)[0]
+
+    def _misfit(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return 1.001 - np.exp(log_probabilities(outputs.T))[targets, np.arange(len(targets))]
 
     def _logits(self, table: Table) -> np.ndarray:
-        import torch
+        return self._outputs(table)
 
-        from thermoskl.mural.unet_training import run_unet
-
-        places, order = self._places(table), table.sample_rows(len(table.values))
-        if (np.diff(order) < 0).any():
-            table, places = table.take(order), places[:, order]
-        features = self._features(table)
-        is_bad = find_bad_pixels(features, np.arange(len(order) * features.has_times))
-        # A bad pixel would spoil its tile, so it is left out and gets its neighbour's result.
-        stand_ins = TileGrid(places, self.patch_size_).stand_ins(is_bad)
-        rows, copies = np.unique(stand_ins, return_inverse=True)
-        with one_thread():
-            warn_if_unfamiliar(table, self._scaled, self.memory_)
-            inputs, start = (columns[rows] for columns in self._encode(table))
-        with self._open() as module:
-            module.load_state_dict({k: torch.tensor(v) for k, v in self.weights_.items()})
-            tiling = TileGrid(places[:, rows], self.patch_size_)
-            logits = run_unet(module, tiling, inputs, start, self.blend)
-        if self.input_share and self.n_probabilities_ == logits.shape[1]:
-            logits = _mix(logits, table.values[rows, : self.n_probabilities_], self.input_share)
-        return logits[copies][np.argsort(order)]
-
-    def _places(self, table: Table) -> np.ndarray:
-        """Return each pixel's recording, row and column, (3, n_pixels)."""
-        if self.image_width is None or table.has_positions:
-            positions = table.positions
-            if (np.diff(np.sort(positions.keys())) == 0).any():
-                raise ValueError(
-                    "X holds some pixels twice, so they have no one place in a tile. Join "
-                    "recordings with concat_recordings, which makes names unique."
-                )
-            return np.array([positions.recording, positions.row, positions.col])
-        row, col = np.divmod(np.arange(len(table.values)), self.image_width)
-        return np.array([np.zeros_like(row), row, col])
-
-    def _warn_if_shuffled(self, places: np.ndarray) -> None:
-        if places.shape[1] >= 100 and split_by(TileGrid(places, 1).image >= 0) == "pixel":
-            warnings.warn(
-                "The training pixels are scattered one by one, as in a fold of shuffled pixels. "
-                "Neighbours are near copies, so a score on the other pixels would leak. Split by "
-                "patch, with PatchGroupKFold or patch_train_test_split.",
-                UserWarning,
-                stacklevel=3,
-            )
-
-    def _check_parameters(self) -> None:
-        if self._module_arguments():
-            require(self.module is not None, "module", None, "given with its module__ arguments")
-        for name in ("width", "depth", "outer_kernel_size"):
-            check_integer(name, getattr(self, name))
-        require(self.outer_kernel_size % 2 == 1, "outer_kernel_size", self.outer_kernel_size, "odd")
-        for name in ("patch_size", "image_width", "n_threads"):
-            if getattr(self, name) is not None:
-                check_integer(name, getattr(self, name))
-        for name in ("max_epochs", "batch_size"):
-            if getattr(self, name) != "auto":
-                check_integer(name, getattr(self, name))
-        check_number("input_share", self.input_share, below=1)
-        check_number("dropout", self.dropout, below=1)
-        check_positive("learning_rate", self.learning_rate)
-        check_number("decay", self.decay or 0)
-        check_number("validation_fraction", self.validation_fraction or 0, below=1)
-
-    def _hold_out(
-        self, places: np.ndarray, labels: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Flag the pixels of the validation patches."""
-        if not self.validation_fraction:
-            return np.zeros(len(labels), bool)
-        patches = TileGrid(places, self.patch_size_).patch_numbers()
-        counts = contingency_matrix(patches, labels)
-        n_held = min(math.ceil(self.validation_fraction * len(counts)), len(counts) - 1)
-        return draw_test_patches(counts, n_held, rng)[patches]
-
-    def _features(self, table: Table) -> Table:
-        """Return the table without its leading columns of probabilities."""
-        n = self.n_probabilities_
-        return replace(table, values=table.values[:, n:], labels=(table.labels or [])[n:] or None)
-
-    def _fit_encoding(self, table: Table, labels: np.ndarray, weights: np.ndarray) -> None:
-        features = self._features(table).values
-        self.centre_ = self.scale_ = self.start_ = None
-        if self.prepare and features.shape[1]:
-            self.centre_, self.scale_ = (
-                fit_whitening(features, labels, weights)
-                if self.module is None
-                else fit_spread(features, weights)
-            )
-        if self.residual:
-            inputs, _ = self._encode(table)
-            sizes = [inputs.shape[1], self._n_outputs()]
-            loss = CrossEntropy(inputs, labels, weights, sizes, 1e-4, Backend())
-            zeros = np.zeros((sizes[0] + 1) * sizes[1])
-            best, _ = [(zeros, None), *islice(scg_steps(loss, zeros), 50)][-1]
-            self.start_ = split_layers(best, sizes)[0]
-
-    def _scaled(self, features: np.ndarray) -> np.ndarray:
-        if self.centre_ is None or self.scale_ is None:
-            return features
-        return rescale(features, self.centre_, self.scale_)
-
-    def _encode(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
-        """Return each pixel's channels, and the logits that the network adds to."""
-        inputs = table.values
-        if self.prepare:
-            probabilities = inputs[:, : self.n_probabilities_].clip(TINY, 1 - TINY)
-            presence = np.ones((len(inputs), int(self.module is None)))
-            features = self._scaled(self._features(table).values)
-            channels = [logit(probabilities) / LOG_ODDS_UNIT, presence, features]
-            inputs = np.hstack(channels, dtype=np.float32)
-        if self.start_ is None:
-            return inputs, np.zeros((len(inputs), self._n_outputs()))
-        return inputs, forward([self.start_], inputs.T)[-1].T
-
-
-def _count_probabilities(table: Table) -> int:
-    """Count the leading columns that come from a ProbabilityMap and have not been scaled since."""
-    noted = list(table.source.probabilities)
-    columns = table.values[:, : len(noted)]
-    is_intact = (table.labels or [])[: len(noted)] == noted and np.all(
-        (columns >= 0) & (columns <= 1)
-    )
-    return len(noted) if is_intact else 0
+    def _finish(self, outputs: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        if self.input_share and probabilities.shape == outputs.shape:
+            return _mix(outputs, probabilities, self.input_share)
+        return outputs
 
 
 def _mix(logits: np.ndarray, probabilities: np.ndarray, share: float) -> np.ndarray:

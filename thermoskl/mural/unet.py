@@ -66,7 +66,7 @@ class UNet(nn.Module):
             nn.init.zeros_(self.head.weight)
 
     def forward(self, inputs: torch.Tensor, start: torch.Tensor) -> torch.Tensor:
-        """Add the net's logits to ``start``. All are (n_tiles, height, width, n_channels)."""
+        """Add the net's outputs to ``start``. All are (n_tiles, height, width, n_channels)."""
         # Left in this memory order, channels last, convolutions on a CPU are at their fastest.
         x = self.encoder[0](inputs.permute(0, 3, 1, 2))
         skips = []
@@ -81,17 +81,3 @@ class UNet(nn.Module):
             kept = torch.empty_like(x).bernoulli_(1 - self.dropout, generator=self.generator)
             x = x * kept / (1 - self.dropout)
         return start + self.head(x).permute(0, 2, 3, 1)
-
-
-class PixelCrossEntropy(nn.Module):
-    """Cross-entropy with a weight per pixel, zero where absent. One logit means two classes."""
-
-    def forward(self, logits: torch.Tensor, target: list[torch.Tensor]) -> torch.Tensor:
-        labels, weights = target
-        if logits.shape[-1] == 1:
-            losses = functional.binary_cross_entropy_with_logits(
-                logits[..., 0], labels.to(logits.dtype), reduction="none"
-            )
-        else:
-            losses = functional.cross_entropy(logits.permute(0, 3, 1, 2), labels, reduction="none")
-        return (losses * weights).mean()

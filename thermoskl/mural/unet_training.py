@@ -14,37 +14,39 @@ from torch.utils.data import DataLoader, IterableDataset
 from tqdm import tqdm
 
 from thermoskl._streaming.blocks import split
-from thermoskl.core.devices import exact_convolutions
-from thermoskl.mural.mlp import log_probabilities
+from thermoskl.core.devices import exact_convolutions, torch_threads
 from thermoskl.mural.own_network import OwnNetwork
 from thermoskl.mural.tiles import TileGrid
-from thermoskl.mural.unet import PixelCrossEntropy, UNet
+from thermoskl.mural.unet import UNet
 
 WARM_UP = 0.1  # share of the steps over which the learning rate rises
 
 
 class TileBatches(IterableDataset):
-    """An epoch's batches: each patch once or, with ``augment``, as many random tiles."""
+    """An epoch's batches: each labelled patch once or, with ``augment``, as many random tiles.
+
+    ``columns`` holds each pixel's inputs, starting outputs, target, weight in the loss, and how
+    wrong its start is.
+    """
 
     def __init__(
         self,
         tiling: TileGrid,
-        inputs: np.ndarray,
-        start: np.ndarray,
-        labels: np.ndarray,
-        weights: np.ndarray,
+        columns: list[np.ndarray],
         batch_size: int,
         augment: bool,
         rng: np.random.Generator,
     ) -> None:
         self.tiling, self.batch_size, self.augment, self.rng = tiling, batch_size, augment, rng
-        self.patches, self.inputs = tiling.grid(), _padded(inputs, start)
-        self.targets = _padded(labels, weights / weights.mean())
-        # Importance sampling: half of the tiles are drawn where the starting logits are wrong, and
-        # each tile's weight is divided by its odds of being drawn.
-        right = np.exp(log_probabilities(start.T))[labels, np.arange(len(labels))]
-        errors = weights * (1.001 - right)
-        self.odds = ((1 + errors / errors.mean()) / 2).astype(np.float32)
+        inputs, start, targets, weights, misfit = columns
+        is_labelled, patches = weights > 0, tiling.grid()
+        self.patches = patches[np.append(is_labelled, False)[patches].any(axis=(1, 2))]
+        self.inputs = _padded(inputs, start)
+        self.targets = _padded(targets, weights / weights[is_labelled].mean())
+        # Importance sampling: half of the tiles are drawn where the start is wrong, and each
+        # tile's weight is divided by its odds of being drawn.
+        errors = weights * misfit
+        self.odds = ((is_labelled + errors / errors[is_labelled].mean()) / 2).astype(np.float32)
         self.cumulative_odds = np.cumsum(self.odds, dtype=np.float64)
 
     def __len__(self) -> int:
@@ -60,9 +62,9 @@ class TileBatches(IterableDataset):
                 odds = torch.from_numpy(self.odds[centres, None, None])
             else:
                 tiles, odds = self.patches[order[batch]], torch.ones(())
-            labels, weights = _gather(self.targets, tiles)
+            targets, weights = _gather(self.targets, tiles)
             inputs, start = _gather(self.inputs, tiles)
-            yield {"inputs": inputs, "start": start}, [labels.long(), weights / odds]
+            yield {"inputs": inputs, "start": start}, [targets, weights / odds]
 
 
 @dataclass
@@ -76,6 +78,7 @@ class _Progress(Callback):
 
 def train_unet(
     module: torch.nn.Module,
+    loss: torch.nn.Module,
     training: TileBatches,
     validation: TileBatches | None,
     n_epochs: int,
@@ -100,7 +103,7 @@ def train_unet(
         callbacks.append(EarlyStopping(patience=max(5, n_epochs // 4), load_best=True))
     net = NeuralNet(
         module,
-        criterion=PixelCrossEntropy,
+        criterion=loss,
         optimizer=torch.optim.Adam,
         optimizer__eps=1e-7,
         optimizer__fused=True,
@@ -119,7 +122,7 @@ def train_unet(
 def run_unet(
     module: torch.nn.Module, tiling: TileGrid, inputs: np.ndarray, start: np.ndarray, blend: bool
 ) -> np.ndarray:
-    """Return the logits of the tiling's pixels, (n_pixels, n_outputs)."""
+    """Return the outputs of the tiling's pixels, (n_pixels, n_outputs)."""
     device, columns = next(module.parameters()).device, _padded(inputs, start)
 
     def predict(tiles: np.ndarray) -> np.ndarray:
@@ -135,19 +138,14 @@ def open_unet(
     architecture: dict[str, Any], device: str, n_threads: int | None, seed: int = 0
 ) -> Iterator[Any]:
     """Yield a blank U-Net or a user's network on a device, with torch held to ``n_threads``."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(n_threads or before)
-    try:
-        with exact_convolutions():
-            if "module" in architecture:
-                with torch.random.fork_rng():  # its layers draw from torch's global generator
-                    torch.manual_seed(seed)
-                    yield OwnNetwork(**architecture).to(device)
-            else:
-                module: Any = UNet(**architecture)
-                yield module.to(device, memory_format=torch.channels_last)
-    finally:
-        torch.set_num_threads(before)
+    with torch_threads(n_threads), exact_convolutions():
+        if "module" in architecture:
+            with torch.random.fork_rng():  # its layers draw from torch's global generator
+                torch.manual_seed(seed)
+                yield OwnNetwork(**architecture).to(device)
+        else:
+            module: Any = UNet(**architecture)
+            yield module.to(device, torch.float32, memory_format=torch.channels_last)
 
 
 def _loader(batches: TileBatches, batch_size: int) -> DataLoader:
