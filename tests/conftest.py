@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 from unittest import mock
 
@@ -7,6 +8,10 @@ import pytest
 import thermoskl as tk
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+OFFLINE = [
+    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+    "--disable-component-update", "--disable-sync",
+]  # fmt: skip
 
 
 @pytest.fixture(scope="session")
@@ -45,3 +50,14 @@ def analyses():
     make = tk.Analysis.__init__
     with mock.patch.object(tk.Analysis, "__init__", autospec=True, side_effect=make) as made:
         yield made
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        pytest.skip("chromium is not on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=program, args=OFFLINE)
+        yield browser
+        browser.close()

@@ -67,6 +67,7 @@ from .preprocessing.rise_check import check_rise as check_rise
 from .preprocessing.time_axis import Decimate as Decimate
 from .preprocessing.time_axis import Resample as Resample
 from .preprocessing.time_axis import TimeWindow as TimeWindow
+from .review.running import Review as Review
 from .simulation.experiment import simulate as simulate
 from .simulation.lamps import Heating as Heating
 from .simulation.materials import Material as Material

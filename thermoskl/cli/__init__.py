@@ -11,11 +11,12 @@ from thermoskl.cli import options
 from thermoskl.cli.commands import compare, images, info, inspect, materials, thickness
 from thermoskl.cli.console import BriefErrors, Console
 from thermoskl.cli.planning import plan
+from thermoskl.cli.review import review
 
 
 @click.group(
     cls=BriefErrors,
-    commands=[compare, images, info, inspect, materials, plan, thickness],
+    commands=[compare, images, info, inspect, materials, plan, review, thickness],
     invoke_without_command=True,
     subcommand_metavar="COMMAND ...",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

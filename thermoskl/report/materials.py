@@ -168,7 +168,7 @@ def _judge(probability: float) -> str:
     return next((word for word, least in CONFIDENCES.items() if probability >= least), DOUBTFUL)
 
 
-def _confidence(pane: Any) -> str:
+def pane_confidence(pane: Any) -> str:
     if pane.type < 0:
         return wording.number(np.nan)
     if pane.confirmed or pane.type != pane.automatic_type:
@@ -262,7 +262,7 @@ def _rows(
         kind = f"Type {pane.type}: {pane.note}" if flag else f"Type {pane.type}"
         cells = [
             kind if is_typed else pane.note.capitalize(),
-            _confidence(pane),
+            pane_confidence(pane),
             f"{pane.thickness:.0%}" if pane.thickness > 0 else wording.number(pane.thickness),
             wording.area(pane.area, pixel_size),
             wording.position(pane.row, pane.col, len(panes), pixel_size),
