@@ -21,13 +21,32 @@ def cover(body: Body, thickness: float, is_fibrous: bool = False) -> None:
     body.floor[:] = body.thickness
 
 
+def fasten(body: Body, chance: float) -> None:
+    """Perhaps add rows of rivets, screws or nails."""
+    dice = body.dice
+    if dice.chance(chance):
+        (u, v), pitch, apart = (
+            dice.axes(0.05, 0.8),
+            dice.scale(7, 24),
+            dice.side * dice.scale(0.3, 2),
+        )
+        distance = np.hypot((u + apart / 2) % apart - apart / 2, v % pitch - pitch / 2)
+        metal = body.material(dice.scale(2, 10), 1.6, 0)
+        body.include(distance < dice.scale(1.3, pitch / 4), 0, body.floor / 0.85, metal)
+
+
+def thick_plaster(body: Body) -> None:
+    """Plaster whose back the heat hardly reaches."""
+    cover(body, body.dice.scale(1.2, 3))
+    body.floor *= 0.85
+
+
 def wall(body: Body) -> None:
     """Plaster that is thick, or lies on more plaster, on masonry or on laths; it may be damp."""
     dice = body.dice
-    behind = dice.choose({"nothing": 30, "layer": 22, "stones": 22, "bricks": 16, "laths": 10})
+    behind = dice.choose({"nothing": 45, "layer": 18, "stones": 17, "bricks": 13, "laths": 7})
     if behind == "nothing":
-        cover(body, dice.scale(1.2, 3))
-        body.floor *= 0.85
+        thick_plaster(body)
         return
     cover(body, depth := dice.scale(0.05, 1.2) if behind == "layer" else dice.scale(0.25, 1.3))
     body.add_layer(THICK, np.exp(dice.between(-0.5, 0.5) * dice.chance(0.6)), dice.scale(0.6, 2))
@@ -66,6 +85,7 @@ def plate(body: Body) -> None:
     cover(body, thickness.max(), is_fibrous=True)
     body.include(thickness < 0.999 * thickness.max(), thickness, np.inf, AIR)
     body.floor = 0.85 * thickness
+    fasten(body, 0.12 * body.unevenness)
 
 
 def skin_on_bars(body: Body) -> None:
@@ -91,9 +111,10 @@ def skin_on_bars(body: Body) -> None:
     body.include(across < 1, skin + clearance, bottom, material)
     if not is_canvas and not clearance:
         body.bonds += 2 * [(skin, across < 1)]
-    if not is_canvas and dice.chance(0.25):
+    if not is_canvas and dice.chance(0.2):
         rivets = dice.dots(dice.scale(7, 20), dice.scale(1.2, 2.8)) & (across < 1)
         body.include(rivets, 0, skin + foot, body.material(dice.scale(2, 8), 1.6, 0))
+    fasten(body, 0.12)
 
 
 def sandwich(body: Body) -> None:
@@ -171,11 +192,11 @@ def reinforced(body: Body) -> None:
 
 # With how often each is drawn, and how often it is painted.
 CONSTRUCTIONS = {
-    wall: (33, 0.88),
-    plate: (27, 0.18),
+    wall: (36, 0.88),
+    plate: (31, 0.15),
     skin_on_bars: (12, 0.45),
     sandwich: (8, 0.15),
-    on_a_substrate: (12, 0.65),
+    on_a_substrate: (11, 0.65),
     tiled: (4, 0.2),
-    reinforced: (4, 0.4),
+    reinforced: (3, 0.4),
 }

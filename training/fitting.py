@@ -152,15 +152,19 @@ def _errors(
     named = any_kind - logits.gather(1, kinds.long()[:, None])[:, 0]
     around = F.binary_cross_entropy_with_logits(outputs[:, SURROUNDINGS], surroundings, weights)
     miss, log_error = (outputs[:, LOG_DEPTH] - depth / FINE_STEPS).abs(), outputs[:, LOG_ERROR]
-    deep = miss + 0.15 * _laplace(miss.detach(), log_error)
+    # A depth that can be told well counts more, so that it is learnt exactly.
+    deep = 0.7 * miss * (log_error.detach().clamp(min=-3.5) / -2).exp()
+    deep = deep + 0.15 * _laplace(miss.detach(), log_error)
     log_length, length_error = diffusion.unbind(1)
     wide = _laplace(
         (length[:, :1, :1] / FINE_STEPS - np.log(binning) - log_length).abs(), length_error
     )
-    named, deep = ((each * weights * is_defect).mean() for each in (named, deep))
+    # The kind and the depth matter only as far as the defect is seen at all.
+    weights = weights * is_defect * (any_kind - logits[:, 0]).detach().sigmoid()
+    named, deep = ((each * weights).mean() for each in (named, deep))
     # The logits' common level changes no probability, so it is held near zero.
     level = logits.mean(1).square().mean()
-    return torch.stack([found, 0.5 * named, 0.4 * around, deep, 0.015 * wide.mean(), 1e-3 * level])
+    return torch.stack([found, 0.7 * named, 0.4 * around, deep, 0.015 * wide.mean(), 1e-3 * level])
 
 
 def _laplace(miss: torch.Tensor, log_error: torch.Tensor) -> torch.Tensor:

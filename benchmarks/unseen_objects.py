@@ -1,0 +1,165 @@
+"""Objects of kinds that the detector's training never had, through the whole inspection.
+
+    python -m benchmarks.unseen_objects
+
+Nothing may be tuned on these. Once a kind has shaped the training, it belongs in `blind`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+import thermoskl as tk
+from benchmarks.objects import judge
+from benchmarks.timing import print_table
+
+SHAPE, N_SPECIMENS = (96, 128), 3
+ROWS, COLS = np.indices(SHAPE)
+
+
+class Built(NamedTuple):
+    """A sound object, the depths at which it may part, and how it is filmed."""
+
+    pixel_size: float
+    layers: list
+    parts: list
+    depths: list
+    pulse: float
+    duration: float
+    absorptance: np.ndarray | float = 0.9
+    emissivity: np.ndarray | float = 0.93
+
+
+def smooth(rng, length, *count):
+    field = ndimage.gaussian_filter(rng.normal(size=(*count, *SHAPE)), length, axes=(-2, -1))
+    return field / field.std()
+
+
+def slanted(rng):
+    angle = rng.uniform(0, np.pi)
+    return (ROWS - 48) * np.sin(angle) + (COLS - 64) * np.cos(angle)
+
+
+def part(where, depth, thickness, material):
+    return tk.Inclusion(where, depth, thickness, material, is_structure=True)
+
+
+def insulated_facade(rng):
+    """Render on foam, with the plastic heads of its anchors under it."""
+    anchors = np.hypot((ROWS + rng.integers(60)) % 60 - 30, (COLS + rng.integers(60)) % 60 - 30) < 6
+    layers = [tk.Layer(tk.Material(0.8, 1.6e6), 0.007), tk.Layer(tk.Material(0.035, 3e4), 0.03)]
+    heads = part(anchors, 0.007, 0.003, tk.Material(0.25, 1.9e6))
+    return Built(0.005, layers, [heads], [0.003, 0.004], 30, 150, 0.5)
+
+
+def wrapped_concrete(rng):
+    """Strips of carbon fibre that overlap, on concrete with coarse aggregate."""
+    wrap = tk.Material(0.5, 1.5e6, 4)
+    laps = part(slanted(rng) % 55 < 12, 0.0012, 0.0012, wrap)
+    stones = part(smooth(rng, 2.5) > 0.5, 0.004, 0.02, tk.Material(2.8, 2.1e6))
+    layers = [tk.Layer(wrap, 0.0012), tk.Layer(tk.Material(1.2, 1.9e6), 0.025)]
+    return Built(0.002, layers, [laps, stones], [0.0011], 2, 25)
+
+
+def fibre_metal_laminate(rng):
+    """Painted sheets of aluminium between plies of glass fibre."""
+    metal, glass = tk.Layer(tk.Material(130, 2.4e6), 3e-4), tk.Layer(tk.Material(0.4, 1.8e6), 3e-4)
+    layers = [tk.Layer(tk.Material(0.25, 1.8e6), 5e-5), metal, glass, metal, glass, metal]
+    return Built(0.0015, layers, [], [4e-4, 1e-3], 0.005, 2.5)
+
+
+def marquetry(rng):
+    """Pieces of veneer of several woods, whose grain runs either way, on a board."""
+    pieces, woods = smooth(rng, 7, 4).argmax(axis=0), rng.uniform(0.7, 1.5, 4)
+    veneers = [
+        part(pieces == n, 0, 0.001, tk.Material(0.15 * wood, 1e6 * wood, (2.2, 1)[:: (-1) ** n]))
+        for n, wood in enumerate(woods)
+    ]
+    layers = [tk.Layer(tk.Material(0.13, 8e5, (1, 2.2)), 0.012)]
+    return Built(0.001, layers, veneers, [0.001], 3, 40, (0.1 + 0.55 * woods)[pieces])
+
+
+def bedded_sandstone(rng):
+    """Beds of several densities that meet the face, under patches of black crust."""
+    beds = np.interp(slanted(rng), np.arange(-90, 90, 6), np.exp(0.15 * rng.normal(size=30)))
+    crust = smooth(rng, 9) > 0.4
+    layers = [tk.Layer(tk.Material(1.8 * beds, 1.9e6), 0.04)]
+    gypsum = part(crust, 0, 0.0006, tk.Material(0.5, 1.3e6))
+    return Built(0.003, layers, [gypsum], [0.002, 0.004, 0.007], 30, 130, 0.55 + 0.35 * crust)
+
+
+def half_timbered_wall(rng):
+    """A post, a rail and a brace that lie flush with panels of plaster."""
+    beams = abs(COLS - rng.uniform(10, 118)) < 9
+    beams |= (abs(ROWS - rng.choice([6, 90])) < 8) | (abs(slanted(rng) - 35) < 6)
+    oak = part(beams, 0, 0.04, tk.Material(0.18, 1.2e6))
+    layers = [tk.Layer(tk.Material(0.6, 1.4e6), 0.04)]
+    return Built(0.006, layers, [oak], [0.004, 0.007], 60, 300, 0.4 + 0.45 * beams)
+
+
+def scarf_repair(rng):
+    """A laminate with a round patch, whose film of adhesive dips to the back face."""
+    radius = np.hypot(ROWS - rng.uniform(40, 56), COLS - rng.uniform(50, 78))
+    depth = np.clip((45 - radius) / 35, 0, 0.92) * 0.003
+    film = part(radius < 45, depth, 2e-4, tk.Material(0.25, 1.7e6))
+    layers = [tk.Layer(tk.Material(0.6, 1.5e6, 5), 0.003)]
+    return Built(0.0012, layers, [film], [0.0006, 0.0012], 0.005, 15)
+
+
+def gilded_icon(rng):
+    """Gesso on cloth on a panel, with a halo of gold leaf and a batten let into the wood."""
+    radius = np.hypot(ROWS - rng.uniform(20, 76), COLS - rng.uniform(20, 108))
+    gold, paint = abs(radius - 30) < 6, rng.uniform(0.45, 0.95, 5)[smooth(rng, 6, 5).argmax(axis=0)]
+    materials = (0.45, 1.3e6), (0.1, 7e5), (0.14, 8e5, (2.2, 1))
+    thicknesses = 0.0012, 0.0004, 0.015
+    layers = [tk.Layer(tk.Material(*m), t) for m, t in zip(materials, thicknesses, strict=True)]
+    batten = part(abs(ROWS - rng.uniform(15, 80)) < 9, 0.003, 0.01, tk.Material(0.2, 1.3e6))
+    surface = np.where(gold, 0.35, paint), np.where(gold, 0.4, 0.93)
+    return Built(0.0012, layers, [batten], [0.0005, 0.0011], 4, 45, *surface)
+
+
+KINDS = [
+    insulated_facade, wrapped_concrete, fibre_metal_laminate, marquetry,
+    bedded_sandstone, half_timbered_wall, scarf_repair, gilded_icon,
+]  # fmt: skip
+
+
+def film(built, rng):
+    """Return the simulation of an object with three ragged gaps, and a typical rise of 5 K."""
+    gaps = []
+    for place in np.array([(26, 26), (68, 62), (30, 100)]) + rng.uniform(-7, 7, (3, 2)):
+        radius = rng.uniform(7, 13) * (1 + 0.15 * smooth(rng, 4))
+        depth = rng.choice(built.depths)
+        gaps.append(
+            tk.Inclusion(np.hypot(ROWS - place[0], COLS - place[1]) < radius, depth, depth / 8)
+        )
+    lamps = np.exp(-(((COLS - rng.uniform(0, 128)) / 200) ** 2))
+    surface = built.absorptance * lamps, built.emissivity
+    specimen = tk.Specimen(SHAPE, built.pixel_size, built.layers, [*built.parts, *gaps], *surface)
+    times = np.linspace(-0.03, 1, 220) * built.duration
+    test = tk.simulate(specimen, tk.Heating.pulse(1e3, built.pulse), times, ambient=0)
+    rise = test.recording.frames - test.recording.frames[0]
+    frames = 20 + 5 * rise / np.median(rise.max(axis=0)) + rng.normal(0, 0.03, rise.shape)
+    return tk.Recording(frames.astype(np.float32), times), test
+
+
+def score(kind):
+    rows = []
+    for number in range(N_SPECIMENS):
+        rng = np.random.default_rng([KINDS.index(kind), number])
+        built = kind(rng)
+        recording, test = film(built, rng)
+        diffusivity = built.layers[0].material.diffusivity
+        inspection = tk.inspect_recording(
+            recording, pixel_size=built.pixel_size, diffusivity=diffusivity
+        )
+        rows.append(judge(inspection, test.mask, test.depth))
+    table = pd.DataFrame(rows)
+    counts = table.select_dtypes(int).sum().to_dict()
+    return {"object": kind.__name__.replace("_", " ")} | table.mean().to_dict() | counts
+
+
+if __name__ == "__main__":
+    print_table([score(kind) for kind in KINDS])
