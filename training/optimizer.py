@@ -25,9 +25,14 @@ class Muon(torch.optim.Optimizer):
             )
 
 
+def fast_precision(tensor: torch.Tensor) -> torch.dtype:
+    """Return the type to compute in. Many processors only emulate bfloat16, and slowly."""
+    return torch.float32 if tensor.is_cpu else torch.bfloat16
+
+
 def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
     """Bring all singular values near 1, by Newton-Schulz iterations."""
-    matrix = (matrix / (matrix.norm() + 1e-12)).bfloat16()
+    matrix = (matrix / (matrix.norm() + 1e-12)).to(fast_precision(matrix))
     for _ in range(5):
         gram = matrix @ matrix.T
         matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
