@@ -19,12 +19,21 @@ def shrunk(shape):
 FULL_SIZE = shrunk((1800, 512, 640))
 
 
-def enlarged(make, shape, seed=0):
-    """Return a simulator's recording, drawn at a size that would be slow to simulate."""
+def enlarged(make, shape, seed=0, drift=(0, 0, 0)):
+    """Return a simulator's recording, drawn at a size that would be slow to simulate.
+
+    The camera creeps by ``drift``: pixels across and down, and degrees.
+    """
     rng, frames = np.random.default_rng(seed), np.empty(shape, np.float32)
     coarse = make((128, 160), shape[0], noise=0, random_state=seed).recording
-    for frame, image in zip(frames, coarse.frames, strict=True):
-        frame[:] = cv2.resize(image, shape[:0:-1]) + 0.03 * rng.standard_normal(shape[1:], "f4")
+    size, poses = shape[:0:-1], np.outer(np.linspace(0, 1, shape[0]), drift)
+    for frame, image, (*shift, turn) in zip(frames, coarse.frames, poses, strict=True):
+        image = cv2.resize(image, size)
+        if any(drift):
+            matrix = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), turn, 1)
+            matrix[:, 2] += shift
+            image = cv2.warpAffine(image, matrix, size, borderMode=cv2.BORDER_REFLECT)
+        frame[:] = image + 0.03 * rng.standard_normal(shape[1:], "f4")
     return tk.Recording(frames, coarse.times, coarse.unit)
 
 

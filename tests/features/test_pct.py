@@ -121,6 +121,16 @@ def test_a_weak_flicker_is_not_smoothed_away():
     assert abs(np.corrcoef(found[:, 2], reference(curves, None, 3)[0][:, 2])[0, 1]) > 0.995
 
 
+@pytest.mark.parametrize("share", [0.02, 0.2, 1])
+@pytest.mark.parametrize("strength", [0.03, 0.1, 0.3])
+def test_a_rough_pattern_outranks_a_smooth_one_that_is_a_little_weaker(strength, share):
+    curves, rng = plates(320, 20000, [8, 3, 1.2 * strength]), np.random.default_rng(1)
+    part = rng.normal(0, strength / share**0.5, len(curves)) * (rng.random(len(curves)) < share)
+    curves += np.outer(part, rng.standard_normal(320) / 320**0.5)
+    found = tk.PCT(3, None, "lanczos").fit_transform(curves)
+    assert abs(np.corrcoef(found[:, 2], reference(curves, None, 3)[0][:, 2])[0, 1]) > 0.99
+
+
 def test_the_fitted_step_names_its_solver():
     assert tk.PCT().fit(plates(100, 2000, [8])).solver_ == "covariance"
     assert tk.PCT().fit(plates(1000, 5000, [8])).solver_ == "lanczos"

@@ -93,6 +93,20 @@ def test_a_tripod_that_moves_is_followed(wall, down):
     assert motion.extent == pytest.approx(down.max(), abs=0.5)
 
 
+@pytest.mark.parametrize(
+    "besides",
+    [lambda n: 0 * n, lambda n: 1.0 * (n > 203), lambda n: 2.0 * (n == 203), lambda n: n % 2 / 2],
+    ids=["nothing", "jolt", "knock", "wobble"],
+)
+def test_a_long_creep_is_undone_with_whatever_happens_between_the_frames_followed(wall, besides):
+    scene, frames = ndimage.zoom(wall, (6, 1, 1), order=1), np.arange(6 * N_FRAMES)
+    shift = np.column_stack([frames / 100 + besides(frames), -frames / 70])
+    registered, motion = register(table_of(film(scene, shift)))
+    errors = (motion.shift - shift)[8 * N_COLD :]
+    assert np.abs(errors - errors.mean(axis=0)).max() < 0.2
+    assert measure_motion(registered).status == "still"
+
+
 def test_the_pixels_that_leave_the_image_or_the_mask_are_told(wall):
     frames = film(wall, RAMP[:, None] * [0, 5])
     mask = np.ones(frames.shape[1:], bool)

@@ -15,7 +15,7 @@ T = TypeVar("T")
 Prepare = Callable[[np.ndarray, np.ndarray, slice], object]
 
 TILE_SIZE = 2**19  # values in a tile, which must stay in the cache
-TILE_FRAMES = 16  # when frames are contiguous: few frames make long reads, which prefetch well
+TILE_FRAMES = 64  # when frames are contiguous: few frames make long reads, which prefetch well
 FEW_VALUES = 2**18  # up to this many values, one numpy call is quicker than blocks
 
 

@@ -12,6 +12,7 @@ from thermoskl.cli.commands import compare, images, info, inspect, materials, th
 from thermoskl.cli.console import BriefErrors, Console
 from thermoskl.cli.planning import plan
 from thermoskl.cli.review import review
+from thermoskl.workflow.startup import spare_the_collector
 
 
 @click.group(
@@ -56,9 +57,7 @@ def _demo(console: Console, output: Path, overwrite: bool, random_state: int) ->
 
 def run() -> None:
     """Run the command as a process of its own."""
-    # Importing the libraries creates millions of lasting objects. With its default settings, the
-    # garbage collector spends a quarter of a short run on scanning them.
-    gc.set_threshold(200_000)
+    spare_the_collector()
     try:
         main(prog_name="thermoskl")
     finally:

@@ -8,10 +8,19 @@ import click
 from thermoskl.cli import options
 from thermoskl.cli.console import Console
 from thermoskl.cli.options import FILE, RECORDING, Quantity, check_single, check_values, given
+from thermoskl.io.checksums import checksums_ahead
+from thermoskl.workflow.startup import import_scikit_learn
 
 METHODS = ("frames", "ppt", "lock-in", "pct", "tsr", "dac", "statistics")
 
 Paths = tuple[Path, ...]
+
+
+def _start_job(recordings: Paths) -> None:
+    """Import scikit-learn, and meanwhile start on a lone recording's checksum."""
+    if len(recordings) == 1:
+        click.get_current_context().with_resource(checksums_ahead(recordings))
+    import_scikit_learn()
 
 
 @click.command()
@@ -98,6 +107,7 @@ def inspect(console: Console, recordings: Paths, output: Path, **values: Any) ->
             raise click.UsageError("Limits judge each recording alone, so leave out --stitch.")
     elif values["offsets"] or values["points"]:
         raise click.UsageError("--offsets and --points place views, so they need --stitch.")
+    _start_job(recordings)
     from thermoskl.cli.jobs import run_batch, run_job
 
     if not values["stitch"]:
@@ -137,6 +147,7 @@ def materials(console: Console, recordings: Paths, output: Path, **values: Any) 
     is_one_window = not values.pop("separately") and len(recordings) > 1
     if values["cold"] and is_one_window:
         raise click.UsageError("--cold serves one recording at a time: add --separately.")
+    _start_job(recordings)
     from thermoskl.cli.jobs import run_batch, run_job
 
     if not is_one_window:
@@ -175,12 +186,12 @@ def info(console: Console, recordings: Paths, **values: Any) -> None:
     verdicts = []
     for path in recordings:
         with console.attempt(path):
-            text, verdict = describe_file(path, **given(values))
+            text, verdict, read = describe_file(path, **given(values))
             console.say(text if sight else text + "\n")
             verdicts.append(verdict)
             if sight:
                 reading = given(values | {"max_rise": None})
-                console.say(f"  {describe_reach(path, sight, reading)}\n")
+                console.say(f"  {describe_reach(path, read, sight, reading)}\n")
     console.status = exit_status(verdicts)
 
 
@@ -216,6 +227,7 @@ def thickness(console: Console, recordings: Paths, output: Path, **values: Any) 
     check_values(values, len(recordings))
     if not (values["diffusivity"] or values["material"] or values["nominal"]):
         raise click.UsageError("Give --diffusivity, --nominal or both; --material sets the first.")
+    _start_job(recordings)
     from thermoskl.cli.jobs import run_batch
 
     run_batch(thickness, console, recordings, output, values)
@@ -255,6 +267,7 @@ def images(console: Console, recordings: Paths, output: Path, **values: Any) -> 
     Several recordings each get a folder inside DIR and a row in DIR/index.html.
     """
     check_values(values, len(recordings))
+    _start_job(recordings)
     from thermoskl.cli.jobs import run_batch
 
     run_batch(images, console, recordings, output, values)

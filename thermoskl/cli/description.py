@@ -9,10 +9,17 @@ import thermoskl as tk
 from thermoskl.cli.console import explain
 from thermoskl.cli.options import TO_SI
 from thermoskl.core.errors import collected_warnings
-from thermoskl.preprocessing.decimation import probe, read_decimated, require_usable, source_name
+from thermoskl.preprocessing.decimation import (
+    Decimated,
+    probe,
+    read_decimated,
+    require_usable,
+    source_name,
+)
 from thermoskl.preprocessing.quality import FLAGGED
 from thermoskl.preprocessing.rise_check import CANNOT_TELL, EXCEEDED, RiseCheck, measure_rise
 from thermoskl.report import wording
+from thermoskl.workflow.startup import import_scikit_learn
 
 NO_FAULTS = "No faults found in the frames."
 NOT_JUDGED = "Cannot tell whether it kept to the limit."
@@ -20,10 +27,10 @@ NOT_JUDGED = "Cannot tell whether it kept to the limit."
 
 def describe_file(
     path: Path, max_frames: int, max_rise: float | None = None, **options: Any
-) -> tuple[str, str | None]:
+) -> tuple[str, str | None, Decimated | None]:
     """Say what a file holds and what is wrong with it, even if it has no times or one frame.
 
-    The verdict on its rise is returned too, if there is a limit.
+    Also return the verdict on its rise, if there is a limit, and its frames, if they have times.
     """
     with collected_warnings() as caught:
         info = probe(path, **options)
@@ -60,7 +67,7 @@ def describe_file(
     column = max(map(len, facts)) + 2
     lines = [f"{name + ':':<{column}}{' '.join(text.split())}" for name, text in facts.items()]
     lines += ["Problems:", *(f"- {text}" for text in problems)] if problems else [NO_FAULTS]
-    return "\n  ".join([source_name(path), *lines, *closing]), verdict
+    return "\n  ".join([source_name(path), *lines, *closing]), verdict, read if is_timed else None
 
 
 def exit_status(verdicts: list[str | None]) -> int:
@@ -76,15 +83,21 @@ def _without_limit(rise: RiseCheck, noise: float) -> str:
     return f"The typical rise is {ratio} times the noise. {remark}"
 
 
-def describe_reach(path: Path, sight: dict[str, Any], options: dict[str, Any]) -> str:
+def describe_reach(
+    path: Path, read: Decimated | None, sight: dict[str, Any], options: dict[str, Any]
+) -> str:
     """Say whether a recording reaches a depth. ``sight`` holds the options for that, as given."""
-    from thermoskl.report.sensitivity import promise, reach_of_needed  # which loads the detector
+    import_scikit_learn()  # which a plain description does without
+    from thermoskl.preprocessing.prepare import prepare_frames
+    from thermoskl.report.sensitivity import promise, reach_of_needed
 
     arguments = {name: v / TO_SI[name] if name in TO_SI else v for name, v in sight.items()}
     arguments["diffusivity"] = arguments.pop("material", None) or arguments["diffusivity"]
     arguments["mask"] = sight.get("mask", [None])[0]
     with collected_warnings():  # the description has named them
-        found = tk.inspect_recording(path, **arguments, **options)
+        # Under a mask, the heating is judged anew, and with it which frames may be averaged.
+        source: Any = path if read is None or arguments["mask"] else prepare_frames(read, path)
+        found = tk.inspect_recording(source, **arguments, **options)
     if found.doubt:
         return f"{found.headline} {reach_of_needed(found)}"
     return f"{reach_of_needed(found)} {promise(found)}".strip()

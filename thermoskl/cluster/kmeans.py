@@ -25,7 +25,7 @@ from thermoskl.core.seeding import Seed, make_rng
 from thermoskl.core.table import Table, check_table
 from thermoskl.features.sketch import Sketch
 
-SPARE_AXES, N_RUNS = 2, 6  # of the sketch, beyond one axis for each cluster
+SPARE_AXES, N_KNOTS = 2, 6  # of the sketch, beyond one axis for each cluster
 
 
 class ThermalKMeans(ClusterMixin, PixelTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -117,7 +117,7 @@ class ThermalKMeans(ClusterMixin, PixelTransformer, auto_wrap_output_keys=None):
         seed = int(make_rng(self.random_state).integers(2**31 - 1))
 
         rows = table.sample_rows(n_pixels)  # in an order that does not depend on the table's
-        sketch = Sketch(table, largest + SPARE_AXES, N_RUNS)
+        sketch = Sketch(table, largest + SPARE_AXES, N_KNOTS)
         self.faulty_ = (
             sketch.faulty_pixels(table) if self.ignore_faults else np.zeros(n_pixels, bool)
         )

@@ -350,7 +350,9 @@ def check_table(
         before = None if fitted is None else _layout.read_times(fitted.tolist())
         had_frames = before is not None or (fitted is not None and _layout.are_frame_labels(fitted))
         if not had_frames or (table._labelled_times is None and table.clocks is None):
-            named = table.values if table.labels is None else pd.DataFrame(columns=table.labels)
+            named = table.values
+            if table.labels is not None:  # pandas is slow to make columns without an array
+                named = pd.DataFrame(np.empty((0, len(table.labels))), columns=table.labels)
             _validation().validate_data(estimator, named, reset=reset, skip_check_array=True)
         elif not any_times and before is not None:
             raise ValueError(

@@ -20,10 +20,10 @@ from thermoskl._streaming.threads import one_thread
 from thermoskl.core.table import Table
 from thermoskl.features.sketch import Sketch, inverse_root, leading_axes, score_curves, standardized
 
-N_AXES, N_RUNS = 5, 26  # of the sketch
+N_KNOTS = 26  # of the sketch
 N_SPARE = 3  # directions that are followed beyond the wanted ones
-N_ROUGH = 256  # of the roughest curves, in which a small pattern that the runs miss would be
-MIN_PASSES = 3  # with fewer, a faint pattern that is rough in time can pass for noise
+N_ROUGH = 256  # of the roughest curves, in which a small pattern that the sketch misses would be
+FAINT_PASSES = 3  # with fewer, a faint pattern that is rough in time can pass for noise
 MAX_PASSES = 8  # after which the full covariance is the quicker way
 MAX_ANGLE = 0.02  # radians that a component may lie from the exact one, as its residual tells
 
@@ -35,15 +35,19 @@ class Covariance:
     is a sample's until a solver has run, which also sets ``trace``, the total variance.
     """
 
-    def __init__(self, table: Table, standardize: str | None, will_iterate: bool) -> None:
+    def __init__(
+        self, table: Table, n_components: int, standardize: str | None, will_iterate: bool
+    ) -> None:
+        self.n_components, self.n_sampled = n_components, len(table.working_curves)
         self.curves, self.dtype = table.values, float_dtype(table.values)
         self.per_pixel, self.per_frame = standardize == "pixel", standardize == "frame"
-        self.sketch = Sketch(table, N_AXES, N_RUNS if will_iterate else 1, self.per_pixel)
+        n_axes, n_knots = (n_components + N_SPARE, N_KNOTS) if will_iterate else (N_SPARE, 1)
+        self.sketch = Sketch(table, n_axes, n_knots, self.per_pixel)
         self.mean, self.scale = self.sketch.origin, np.ones(table.values.shape[1])
         self.is_working = ~self.sketch.faulty_pixels(table)
         self.count = int(self.is_working.sum())
 
-    def decompose(self, n_components: int) -> tuple[np.ndarray, np.ndarray]:
+    def decompose(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the largest eigenvalues, and their eigenvectors as columns."""
         n_pixels, n_frames = self.curves.shape
 
@@ -64,7 +68,7 @@ class Covariance:
             matrix /= np.outer(self.scale, self.scale)
         self.mean, self.trace = self.mean + shift, max(float(matrix.trace()), 0)
         with one_thread():
-            wanted = [n_frames - n_components, n_frames - 1]
+            wanted = [n_frames - self.n_components, n_frames - 1]
             variances, axes = linalg.eigh(matrix, subset_by_index=wanted)
         return variances[::-1], axes[:, ::-1]
 
@@ -99,12 +103,12 @@ class Covariance:
         shift = sums[:, -1] / self.count - (self.mean if self.per_pixel else 0)
         return sums[:, :-1] / max(self.count - 1, 1), scores, shift
 
-    def lanczos(self, n_components: int) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    def lanczos(self) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
         """Return the same by the block Lanczos method, with the scores; or None if it is slow.
 
         It waits for each component that has more variance than noise alone would reach.
         """
-        n_frames = len(self.mean)
+        n_frames, n_components = len(self.mean), self.n_components
         basis, products, scores = np.empty((n_frames, 0)), np.empty((n_frames, 0)), []
         new = self._first_directions(n_components + N_SPARE)
         # The largest eigenvalue of white noise is at this edge (Marchenko and Pastur's law). Where
@@ -112,6 +116,8 @@ class Covariance:
         noises = self.sketch.remainders[self.is_working].astype(np.float64)
         noises = np.minimum(noises, np.quantile(noises, 0.99)) + np.finfo(np.float32).tiny
         edge = (1 + np.sqrt(n_frames * (noises @ noises)) / noises.sum()) ** 2
+        # The sketch's sample shows any pattern that stands well out of the sample's own noise.
+        obvious = 2 * (1 + np.sqrt(n_frames / self.n_sampled)) ** 2
         squares = self.sketch.squares.sum(dtype=np.float64, where=self.is_working)
         for n_passes in range(1, MAX_PASSES + 1):
             with one_thread():
@@ -128,7 +134,8 @@ class Covariance:
                 residuals = products @ rotation - basis @ rotation * variances
                 is_open = np.linalg.norm(residuals, axis=0) > MAX_ANGLE * (variances - noise)
                 is_open &= variances > edge * noise
-                if n_left == 0 or (n_passes >= MIN_PASSES and not is_open[:n_components].any()):
+                is_sure = n_passes >= FAINT_PASSES or variances[n_components - 1] > obvious * noise
+                if n_left == 0 or (is_sure and not is_open[:n_components].any()):
                     wanted = rotation[:, :n_components]
                     turned = wanted.T.astype(self.dtype) @ np.hstack(scores).T
                     self.mean = self.mean + shift

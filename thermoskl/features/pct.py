@@ -93,9 +93,9 @@ class PCT(PixelTransformer):
         is_large = n_frames > FEW_FRAMES and table.values.size * n_frames > SMALL_COST
         iterates = self.solver == "lanczos" or (self.solver == "auto" and is_large)
         iterates &= self.standardize != "frame"
-        covariance = Covariance(table, self.standardize, iterates)
-        found = covariance.lanczos(n_components) if iterates else None
-        variances, axes, scores = found or (*covariance.decompose(n_components), None)
+        covariance = Covariance(table, n_components, self.standardize, iterates)
+        found = covariance.lanczos() if iterates else None
+        variances, axes, scores = found or (*covariance.decompose(), None)
         self.solver_: str | None = "lanczos" if found else "covariance"
 
         signs = np.sign([axis[abs(axis).argmax()] for axis in axes.T])

@@ -9,7 +9,6 @@ from thermoskl._streaming.blocks import float_dtype, project
 from thermoskl._streaming.groups import coordinates
 from thermoskl._streaming.threads import one_thread
 from thermoskl.core.table import Table
-from thermoskl.core.time_grid import run_weights
 from thermoskl.preprocessing.bad_pixels import find_bad_pixels
 
 
@@ -62,20 +61,20 @@ def score_curves(
 class Sketch:
     """The `standardized` curves as ``points @ axes``, plus a remainder at right angles to the axes.
 
-    The axes span the ``n_axes`` leading components of a sample, and the means over ``n_runs`` runs
-    of frames, which hold most of any smooth curve that the sample missed. ``origin`` is the
+    The axes span the ``n_axes`` leading components of a sample, and all polylines with ``n_knots``
+    knots, which hold most of any smooth curve that the sample missed. ``origin`` is the
     sample's mean. ``squares`` and ``remainders`` are each curve's squared distance from the origin
     and from the axes' span, and ``gains`` what z-scoring multiplied it by.
     """
 
     @np.errstate(invalid="ignore", over="ignore")
-    def __init__(self, table: Table, n_axes: int, n_runs: int, per_pixel: bool = False) -> None:
+    def __init__(self, table: Table, n_axes: int, n_knots: int, per_pixel: bool = False) -> None:
         curves, n_frames = table.values, table.values.shape[1]
         sample = standardized(table.working_curves, np.zeros(n_frames), per_pixel)
         origin = sample.mean(axis=1, dtype=np.float64).astype(sample.dtype).astype(np.float64)
         with one_thread():
             strongest = leading_axes(table.require_finite(sample - origin[:, None]), n_axes)
-            axes = np.linalg.qr(np.hstack([strongest, _runs_of_frames(origin, n_runs)])).Q
+            axes = np.linalg.qr(np.hstack([strongest, _polylines(origin, n_knots)])).Q
         weights = np.column_stack([axes, origin]) if per_pixel else axes
         products, squares = score_curves(curves, weights, origin, per_pixel)
         self.origin, self.axes, self.points = origin, axes.T, products[:, : axes.shape[1]]
@@ -97,10 +96,8 @@ def leading_axes(curves: np.ndarray, count: int) -> np.ndarray:
     return curves @ np.linalg.eigh(curves.T @ curves)[1][:, : -count - 1 : -1]
 
 
-def _runs_of_frames(curve: np.ndarray, n_runs: int) -> np.ndarray:
-    """Return orthonormal columns that sum runs of frames, short ones where the curve moves fast."""
+def _polylines(curve: np.ndarray, n_knots: int) -> np.ndarray:
+    """Return columns that interpolate between knots, which are close where the curve moves fast."""
     travel = np.cumsum(np.abs(np.diff(curve, prepend=curve[0])))
-    progress = travel / (travel[-1] or 1) + np.linspace(0, 1, len(curve))
-    starts = np.unique(np.searchsorted(progress, np.linspace(0, progress[-1], n_runs + 1)[:-1]))
-    runs = run_weights(starts, np.r_[starts[1:], len(curve)], len(curve))
-    return np.sqrt(runs.toarray().T)
+    progress = (travel / (travel[-1] or 1) + np.linspace(0, 1, len(curve))) / 2
+    return np.maximum(1 - np.abs((n_knots - 1) * progress[:, None] - np.arange(n_knots)), 0)

@@ -4,7 +4,6 @@ A folder's hidden record lists the files that we wrote, with their checksums. An
 user's, and so is one of ours that has been changed since.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -15,6 +14,7 @@ from os import PathLike
 from pathlib import Path
 
 from thermoskl.core.errors import ParameterError
+from thermoskl.io.checksums import file_checksum
 
 RECORD = ".thermoskl-files.json"
 LOCK = ".thermoskl-lock"
@@ -39,12 +39,6 @@ def atomic_path(path: str | PathLike[str]) -> Iterator[Path]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-
-
-def file_checksum(path: Path) -> str:
-    """Return a file's SHA-256."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def written_files(folder: Path) -> dict[str, str]:

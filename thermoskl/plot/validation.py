@@ -14,7 +14,7 @@ from sklearn.metrics import auc, roc_curve
 
 from thermoskl.core.parameters import check_option
 from thermoskl.core.reshaping import to_image
-from thermoskl.mural.protocol import ProtocolResult
+from thermoskl.mural.protocol_result import ProtocolResult
 from thermoskl.plot.colors import OUTLINE, label_color
 from thermoskl.plot.images import feature_map
 from thermoskl.plot.panels import add_key, axes_grid, draw_image, draw_outline, one_axes, panel_size

@@ -20,6 +20,7 @@ from thermoskl.io.options import takes_read_options
 from thermoskl.preprocessing import MAX_FRAMES
 from thermoskl.preprocessing.cold_frames import ColdFrameSubtract
 from thermoskl.preprocessing.decimation import (
+    Decimated,
     Source,
     probe,
     read_decimated,
@@ -178,11 +179,19 @@ def prepare_recording(
         info = probe(source, **options)
         if mask is not None:
             mask = read_marks(mask, info.image_shape, "mask", invert_mask) != 0
-        read = read_decimated(source, info, max_frames, mask, motion=False, **options)
+        reads = [read_decimated(source, info, max_frames, mask, motion=False, **options)]
     for warning in caught.values():
         warnings.warn(warning, stacklevel=2)
-    require_usable(read)
+    # Nothing here may keep the frames, so that whole numbers are freed once they become floats.
+    prepared = prepare_frames(reads.pop(), source, mask, require_heating)
+    return replace(prepared, notes=[*caught, *prepared.notes])
 
+
+def prepare_frames(
+    read: Decimated, source: Source, mask: np.ndarray | None = None, require_heating: bool = True
+) -> PreparedRecording:
+    """Repair and register what was read of a source, which this may spoil."""
+    require_usable(read)
     log.info("Repairing")
     recording, check, n_frames, step, pulses = read
     shape, n_kept, metadata = recording.image_shape, recording.n_frames, recording.metadata
@@ -193,7 +202,7 @@ def prepare_recording(
 
     overwrite = is_own(recording.frames)
     whole = recording._table(recording._curves(), ~check.bad_pixels, overwrite=overwrite)
-    del read, recording  # so that whole numbers are freed once they have become floats
+    del read, recording
     if (repaired := repair_frames(whole, is_own(whole.values))) is not None:
         whole = as_table(whole.wrap(repaired))
     whole, motion = _steadied(whole, shape, is_own(whole.values))
@@ -202,8 +211,8 @@ def prepare_recording(
         table.require_heating(single=False, scaled=get_args(Scaling))  # those are a method's affair
     check = check.with_motion(motion)
     if motion.status == "unsteady":
-        warnings.warn(f"{check.findings[-1].problem}. {REMEDIES['unsteady']}", stacklevel=2)
-    notes = list(caught)
+        warnings.warn(f"{check.findings[-1].problem}. {REMEDIES['unsteady']}", stacklevel=3)
+    notes = []
     if step > 1:
         notes.append(
             f"The recording was decimated from {n_frames:,} frames to {n_kept:,} by "

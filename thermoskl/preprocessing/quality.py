@@ -86,8 +86,8 @@ class RecordingCheck:
 
     def with_motion(self, motion: Motion) -> "RecordingCheck":
         """Return the check with the scene's motion among its findings."""
-        findings = [*self.findings, *_motion_findings(motion)]
-        return replace(self, findings=findings, drift=motion.extent)
+        others = [each for each in self.findings if each.kind not in ("drift", "unsteady")]
+        return replace(self, findings=[*others, *_motion_findings(motion)], drift=motion.extent)
 
     def __str__(self) -> str:
         unit = {"degC": " K", None: ""}.get(self.unit, f" {self.unit}")

@@ -1,5 +1,6 @@
 """Measuring and undoing the motion of the camera or the object."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Literal
@@ -27,6 +28,7 @@ N_WORKING = 2**15  # pixels to which a frame is binned to look for motion
 MAX_RESIDUAL = 0.5  # of those pixels
 MIN_SIDE = 20  # of those pixels
 MIN_IN_VIEW = 0.25
+N_SPARSE = 64  # frames that follow a slow creep; the poses between them are interpolated
 READ_AHEAD = 2**17  # pixels in a frame; for fewer, a second thread would wait for the interpreter
 
 
@@ -91,6 +93,18 @@ class _Frames:
         matrix, flags = pose_matrix(pose, self.shape), how | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(image, matrix, self.shape[::-1], flags=flags, borderMode=border)
 
+    def steady(self, image: np.ndarray, pose: np.ndarray) -> np.ndarray:
+        """Undo a pose by Lanczos's kernel, which blurs alike at any fraction of a pixel."""
+        if not np.allclose(pose[2:], 0):
+            return self.warp(image, pose, cv2.INTER_LANCZOS4, cv2.BORDER_REPLICATE)
+        # A shift is the same for every pixel, so it is a separable filter, and far quicker.
+        whole = np.floor(pose[:2])
+        offsets = np.arange(-3, 5) - (pose[:2] - whole)[:, None]
+        across, down = np.sinc(offsets) * np.sinc(offsets / 4)
+        kernels = across / across.sum(), down / down.sum()
+        image = cv2.sepFilter2D(image, -1, *kernels, None, (3, 3), 0, cv2.BORDER_REPLICATE)
+        return self.warp(image, np.r_[whole, 0, 0], cv2.INTER_NEAREST, cv2.BORDER_REPLICATE)
+
     def in_view(self, poses: np.ndarray) -> np.ndarray:
         """Flag the rows of the table whose point of the scene shows at every pose."""
         shown = 1 - self.hidden
@@ -121,10 +135,9 @@ def register(table: Table, overwrite: bool = False) -> tuple[Table, Motion]:
     cube = np.empty(table.values.shape[::-1], dtype) if room is None else room.T
 
     def work(frame: int) -> None:
-        # Lanczos blurs least, so the sharpness hardly varies with the fraction of a pixel.
         image = frames.read(frame)
         level = image.mean()  # or the rounding of the kernel's weights would show
-        moved = frames.warp(image - level, poses[frame], cv2.INTER_LANCZOS4, cv2.BORDER_REPLICATE)
+        moved = frames.steady(image - level, poses[frame])
         np.add(moved.take(frames.places), level, out=cube[frame])
 
     map_threads(work, range(len(cube)), 30 * cube.size)
@@ -138,9 +151,12 @@ def _measure(frames: _Frames) -> tuple[Motion, np.ndarray]:
         still = np.zeros((n_frames, 2)), np.zeros(n_frames), np.ones(n_frames)
         return Motion("still", *still, 0.0, 0.0, np.ones(n_pixels, bool)), np.zeros((n_frames, 4))
 
-    track, is_lost = followed
-    poses = track.smoothed()
-    poses = relative_pose(poses, tracking.starting_pose(poses, track.placed), frames.shape)
+    track, numbers, is_lost = followed
+    *axes, placed = (
+        np.interp(range(n_frames), numbers, each) for each in (*track.smoothed().T, track.placed)
+    )
+    poses = np.column_stack(axes)
+    poses = relative_pose(poses, tracking.starting_pose(poses, placed == 1), frames.shape)
     shifts, stretches = poses.view(complex).T
     ratios = 1 + stretches / size
     corner = complex(*frames.shape[::-1]) / 2
@@ -157,8 +173,8 @@ def _measure(frames: _Frames) -> tuple[Motion, np.ndarray]:
     return Motion(status, *steps, extent, residual, in_view), poses
 
 
-def _track(frames: _Frames) -> tuple[tracking.Track, bool] | None:
-    """Return the track of every frame and whether it lost the scene, or None if that is still."""
+def _track(frames: _Frames) -> tuple[tracking.Track, np.ndarray, bool] | None:
+    """Return a track, the numbers of its frames and whether it lost the scene; None if still."""
     table, n_pixels = frames.table, frames.hidden.size
     if min(frames.shape) < MIN_SIDE * np.ceil(np.sqrt(n_pixels / N_WORKING)):
         return None
@@ -187,12 +203,21 @@ def _track(frames: _Frames) -> tuple[tracking.Track, bool] | None:
         return None
     pyramid = Pyramid(frames.hidden, np.clip(n_pixels / 4, N_WORKING, 4 * N_WORKING))
     stage = tracking.stages(table.mean_curve, 2 * tracking.N_STAGES)
-    read_all = partial(map_ahead, read) if n_pixels > READ_AHEAD else partial(map, read)
-    track = tracking.follow(pyramid, read_all, stage, probes[start])
-    if track.is_lost(is_swept):
-        return track, True
-    if not is_confirmed(track.take(probes)):
+
+    def read_some(places: Sequence[int]) -> Iterator[tracking.Look]:
+        return (map_ahead if n_pixels > READ_AHEAD else map)(read, numbers[places].tolist())
+
+    for step in sorted({max(len(stage) // N_SPARSE, 1), 1}, reverse=True):
+        numbers = np.union1d(np.arange(0, len(stage), step), probes)
+        among = np.searchsorted(numbers, probes)
+        track = tracking.follow(pyramid, read_some, stage[numbers], among[start])
+        is_lost = track.is_lost(is_swept[numbers])
+        if not is_lost and track.is_slow(numbers, pyramid.binning):
+            break
+    if is_lost:
+        return track, numbers, True
+    if not is_confirmed(track.take(among)):
         return None
     # A track that travels far during a sweep has probably followed the lamp.
-    travel = np.abs(track.poses[is_swept] - track.poses[0]).max(initial=0)
-    return track, bool(travel > TILE * pyramid.binning)
+    travel = np.abs(track.poses[is_swept[numbers]] - track.poses[0]).max(initial=0)
+    return track, numbers, bool(travel > TILE * pyramid.binning)

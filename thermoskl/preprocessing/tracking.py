@@ -14,6 +14,7 @@ N_STAGES = 12  # within one, the heat pattern changes little
 MAX_AGEING = 3  # factor in the time since the onset, from one probe to the next
 MIN_MATCH = 0.5  # tiles
 MAX_LOST = 0.25  # of the frames that show detail
+MAX_BEND = 0.1  # binned pixels by which a slow track may leave the line between two frames
 
 
 class Look(NamedTuple):
@@ -51,6 +52,13 @@ class Track:
         spells = np.cumsum(~clear)
         lost = clear & ~self.placed & np.isin(spells, spells[clear & self.placed])
         return bool(lost.sum() > max(2, MAX_LOST * clear.sum()))
+
+    def is_slow(self, numbers: np.ndarray, binning: int) -> bool:
+        """Tell whether each placed frame, of these numbers, could have been interpolated."""
+        poses, numbers = self.poses[self.placed], numbers[self.placed, None]
+        share = (numbers[1:-1] - numbers[:-2]) / (numbers[2:] - numbers[:-2])
+        bends = poses[1:-1] - poses[:-2] - share * (poses[2:] - poses[:-2])
+        return len(bends) > 0 and bool(np.linalg.norm(bends, axis=1).max() < MAX_BEND * binning)
 
     def residual(self) -> float:
         """Return how far the median frame's edges may lie from their mean place, in pixels."""

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from sklearn.metrics import roc_curve
+import sklearn  # which loads its metrics only when they are used
 
 from thermoskl.core.reshaping import to_image
-from thermoskl.mural.protocol import ProtocolResult
+from thermoskl.mural.protocol_result import ProtocolResult
 from thermoskl.plot.colors import FEATURE, label_color
 from thermoskl.report.charts import make_chart
 from thermoskl.report.content import ChartFigure, Evidence, Map, MapFigure, Report
@@ -44,7 +44,9 @@ def with_validation(report: Report, result: ProtocolResult) -> Report:
         outline_path(to_image(truth.astype(float), truth) > 0),
     )
     rates = np.linspace(0, 1, 100)
-    curves = [np.interp(rates, *roc_curve(truth, held_out[stage])[:2]) for stage in STAGES]
+    curves = [
+        np.interp(rates, *sklearn.metrics.roc_curve(truth, held_out[stage])[:2]) for stage in STAGES
+    ]
     roc = ChartFigure(
         make_chart(np.append(0, rates), [np.append(0, curve) for curve in curves]),
         "False positive rate",

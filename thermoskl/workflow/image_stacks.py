@@ -25,7 +25,7 @@ from thermoskl.preprocessing.decimation import Source, probe
 from thermoskl.preprocessing.prepare import PreparedRecording, prepare_recording, read_marks
 from thermoskl.report.content import Provenance
 from thermoskl.report.wording import count
-from thermoskl.workflow.provenance import trace
+from thermoskl.workflow.provenance import trace, with_checksums_ahead
 from thermoskl.workflow.result import write_csv
 from thermoskl.workflow.standard_images import METHODS, Recipe
 
@@ -98,6 +98,7 @@ class StandardImages:
         write_map(np.moveaxis(self[name], -1, 0), self.pixel_size, path, axes="ZYX", **notes)
 
 
+@with_checksums_ahead
 @takes_read_options
 def compute_images(
     source: Source,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-import thermoskl as tk  # which loads skops, a second's work, only for a saved model
+import thermoskl as tk  # which loads skops and torch only for the runs that need them
 from thermoskl.core.errors import ParameterError
 from thermoskl.core.familiarity import UnfamiliarCurvesWarning
 from thermoskl.core.parameters import check_positive, require
@@ -23,14 +23,13 @@ from thermoskl.detection.measuring.spot_curves import spot_curves
 from thermoskl.detection.network.findings import THRESHOLD
 from thermoskl.detection.network.outputs import KINDS
 from thermoskl.io.options import takes_read_options
-from thermoskl.model_selection.patches import PatchGroupKFold
-from thermoskl.mural.patches import PatchSplitter
-from thermoskl.mural.protocol import ProtocolResult, run_protocol
+from thermoskl.mural.protocol_result import ProtocolResult
 from thermoskl.placement.pictures import surface_image
 from thermoskl.plot.thermograms import quantity
 from thermoskl.preprocessing import MAX_FRAMES
 from thermoskl.preprocessing.decimation import Source, probe
 from thermoskl.preprocessing.prepare import (
+    PreparedRecording,
     collected_warnings,
     prepare_recording,
     read_marks,
@@ -43,7 +42,7 @@ from thermoskl.workflow.inspection_result import Inspection
 from thermoskl.workflow.labels import check_labels
 from thermoskl.workflow.marks import credit_taps, read_taps
 from thermoskl.workflow.photo import Photo
-from thermoskl.workflow.provenance import trace
+from thermoskl.workflow.provenance import trace, with_checksums_ahead
 from thermoskl.workflow.tapping import PlacedGuide
 
 N_FOLDS = 3
@@ -71,6 +70,7 @@ UNTESTED = (
 log = logging.getLogger(__name__)
 
 
+@with_checksums_ahead
 @takes_read_options
 def inspect_recording(
     source: Source,
@@ -170,9 +170,12 @@ def inspect_recording(
     if is_guided:
         taps = read_taps(defective, sound, probe(source, **options).image_shape)
     picture = Photo.open(photo, photo_points)
-    recording = prepare_recording(
-        source, mask=mask, invert_mask=invert_mask, max_frames=max_frames, **options
-    )
+    if isinstance(source, PreparedRecording):  # from `info`, which has read the file already
+        recording = source
+    else:
+        recording = prepare_recording(
+            source, mask=mask, invert_mask=invert_mask, max_frames=max_frames, **options
+        )
 
     X, held_out, marks, caveats = recording.X, None, None, []
     log.info("Looking for defects" if labels is None else "Training the network")
@@ -263,24 +266,22 @@ def _in_root_seconds(diffusivity: float | None, **lengths: float | None) -> list
 def _train(
     analysis: Analysis, labels: np.ndarray, features: str, seed: int
 ) -> tuple[Any, ProtocolResult]:
-    from thermoskl.mural.stdnn import make_stdnn  # torch is slow to import
-
     X = analysis.X
     y = from_image(labels != 0, X).astype(int)
-    patches = PatchSplitter().fit_transform(X).index.get_level_values("patch")
+    patches = tk.PatchSplitter().fit_transform(X).index.get_level_values("patch")
     if min(patches[y == label].nunique() for label in (0, 1)) < N_FOLDS:
         raise ParameterError(
             "$labels marks too little, or too much, to train on and to test on: defects and sound "
             f"material must each reach into {N_FOLDS} squares of 10 x 10 pixels.",
             labels=...,
         )
-    model = make_stdnn(random_state=seed, features=features)
+    model = tk.make_stdnn(random_state=seed, features=features)
     # The steps before the networks use no labels, and may need the whole image.
     repair, extract, networks = model[0], model[1], model[2:]
     repaired = repair.fit_transform(X)
     inputs = extract.fit_transform(analysis if features == "physics" else repaired)
-    folds = PatchGroupKFold(N_FOLDS, random_state=seed)
-    held_out = run_protocol(networks, inputs, y, cv=folds, random_state=seed)
+    folds = tk.PatchGroupKFold(N_FOLDS, random_state=seed)
+    held_out = tk.run_protocol(networks, inputs, y, cv=folds, random_state=seed)
     networks.fit(inputs, y)
     return model, held_out
 

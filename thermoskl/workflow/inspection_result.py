@@ -11,7 +11,7 @@ import pandas as pd
 import thermoskl as tk  # which loads skops, a second's work, only for a saved model
 from thermoskl.core.parameters import require
 from thermoskl.detection.network.outputs import KINDS
-from thermoskl.mural.protocol import ProtocolResult
+from thermoskl.mural.protocol_result import ProtocolResult
 from thermoskl.preprocessing.prepare import PreparedRecording
 from thermoskl.report.content import Background, Report
 from thermoskl.report.defects import defect_report, main_map

@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from thermoskl.io.atomic import atomic_path, file_checksum
+from thermoskl.io.atomic import atomic_path
+from thermoskl.io.checksums import file_checksum
 from thermoskl.workflow.edits import SENTENCES, Edit
 
 FILE, EDITS = "inspection.npz", "edits.json"

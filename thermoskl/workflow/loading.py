@@ -10,7 +10,8 @@ import numpy as np
 
 from thermoskl.core.errors import ParameterError, in_context
 from thermoskl.detection.measuring.defects import check_pixel_size
-from thermoskl.io.atomic import file_checksum, written_files
+from thermoskl.io.atomic import written_files
+from thermoskl.io.checksums import file_checksum
 from thermoskl.preprocessing.decimation import source_name
 from thermoskl.report.content import Provenance
 from thermoskl.workflow.inspection import inspect_recording

@@ -34,11 +34,12 @@ from thermoskl.preprocessing.prepare import (
 )
 from thermoskl.workflow.material_result import KEPT, MaterialMap, align_by_panes, with_edit_columns
 from thermoskl.workflow.photo import Photo
-from thermoskl.workflow.provenance import trace
+from thermoskl.workflow.provenance import trace, with_checksums_ahead
 
 log = logging.getLogger(__name__)
 
 
+@with_checksums_ahead
 @takes_read_options
 def map_materials(
     sources: Source | Sequence[Source],

@@ -2,20 +2,34 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import wraps
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from thermoskl.io.atomic import file_checksum
+from thermoskl.io.checksums import checksums_ahead, file_checksum
 from thermoskl.io.folders import list_folder
 from thermoskl.report.content import Provenance
+
+Workflow = TypeVar("Workflow", bound=Callable[..., Any])
 
 FILE_ARGUMENTS = (
     "source", "sources", "mask", "labels", "model", "panes", "cold", "defective", "sound",
     "photo", "photo_points", "inspections", "offsets", "points", "before", "after",
 )  # fmt: skip
+
+
+def with_checksums_ahead(workflow: Workflow) -> Workflow:
+    """Let the checksum of a workflow's recording, which `trace` needs, be taken while it works."""
+
+    @wraps(workflow)
+    def run(*sources: Any, **arguments: Any) -> Any:
+        with checksums_ahead(paths_among({"source": sources[0]} if sources else arguments)):
+            return workflow(*sources, **arguments)
+
+    return cast(Workflow, run)
 
 
 def trace(function: str, arguments: dict[str, Any]) -> Provenance:

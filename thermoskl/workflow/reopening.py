@@ -16,7 +16,7 @@ from thermoskl.detection.sensitivity.construction import FarSide
 from thermoskl.detection.sensitivity.result import Sensitivity
 from thermoskl.io.archives import decode, read_facts
 from thermoskl.io.atomic import written_files
-from thermoskl.mural.protocol import ProtocolResult
+from thermoskl.mural.protocol_result import ProtocolResult
 from thermoskl.placement.alignment import Alignment
 from thermoskl.placement.lens import Lens, Warp
 from thermoskl.report.content import Provenance

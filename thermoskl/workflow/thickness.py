@@ -20,7 +20,7 @@ from thermoskl.report.thickness import thickness_headline, thickness_report
 from thermoskl.simulation.materials import diffusivity_of
 from thermoskl.thickness.survey import survey_plate
 from thermoskl.thickness.thinning import Thickness, find_thinning
-from thermoskl.workflow.provenance import trace
+from thermoskl.workflow.provenance import trace, with_checksums_ahead
 from thermoskl.workflow.result import Result
 from thermoskl.workflow.summarising import summarise
 
@@ -74,6 +74,7 @@ class ThicknessMap(Thickness, Result):
         )
 
 
+@with_checksums_ahead
 @takes_read_options
 def map_thickness(
     source: Source,

@@ -19,6 +19,7 @@ from thermoskl.core.errors import collected_warnings
 from thermoskl.io.options import OPTIONS
 from thermoskl.preprocessing import MAX_FRAMES
 from thermoskl.preprocessing.decimation import Source, probe
+from thermoskl.workflow.startup import import_scikit_learn, spare_the_collector
 
 T = TypeVar("T")
 
@@ -55,7 +56,7 @@ def map_workers(work: Callable[[Any], T], jobs: Sequence[Any], n: int) -> Iterat
     if not _has_other_backend():
         n_inner = max(1, _n_cores() // effective_n_jobs(n))
         config = {"backend": "loky", "inner_max_num_threads": n_inner}
-        config |= {"initializer": _watch_parent, "initargs": (os.getpid(),)}
+        config |= {"initializer": _start_worker, "initargs": (os.getpid(),)}
     with parallel_config(**config):
         pool = Parallel(n, return_as="generator", batch_size=1, max_nbytes=None)
     n_done = 0
@@ -83,8 +84,8 @@ def _work_in(folder: Path, work: Callable[[Any], T], job: Any) -> T:
         return work(job)
 
 
-def _watch_parent(pid: int) -> None:
-    """Exit if the batch's process is killed."""
+def _start_worker(pid: int) -> None:
+    """Start a worker's process, which exits if the batch's is killed."""
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):
@@ -94,6 +95,8 @@ def _watch_parent(pid: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    spare_the_collector()
+    import_scikit_learn()
 
 
 def _n_cores() -> int:
