@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_outlier_detector
-from sklearn.pipeline import Pipeline
 
 from thermoskl.core.reshaping import to_image
 from thermoskl.detection.analysis import Analysis
@@ -193,7 +192,7 @@ def _model_input(model: Any, analysis: Analysis) -> tuple[Any, Any]:
 
     A pipeline is cut before that step, unless its earlier steps change the table.
     """
-    for number, step in enumerate(model if isinstance(model, Pipeline) else [model]):
+    for number, step in enumerate(model if hasattr(model, "steps") else [model]):
         if isinstance(step, DefectDetector | ConductionResiduals):
             if not number:
                 return model, analysis

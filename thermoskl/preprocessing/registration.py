@@ -98,11 +98,11 @@ class _Frames:
         if not np.allclose(pose[2:], 0):
             return self.warp(image, pose, cv2.INTER_LANCZOS4, cv2.BORDER_REPLICATE)
         # A shift is the same for every pixel, so it is a separable filter, and far quicker.
-        whole = np.floor(pose[:2])
-        offsets = np.arange(-3, 5) - (pose[:2] - whole)[:, None]
+        whole = pose[:2].round()
+        offsets = (np.arange(-4, 5) - (pose[:2] - whole)[:, None]).clip(-4, 4)
         across, down = np.sinc(offsets) * np.sinc(offsets / 4)
         kernels = across / across.sum(), down / down.sum()
-        image = cv2.sepFilter2D(image, -1, *kernels, None, (3, 3), 0, cv2.BORDER_REPLICATE)
+        image = cv2.sepFilter2D(image, -1, *kernels, borderType=cv2.BORDER_REPLICATE)
         return self.warp(image, np.r_[whole, 0, 0], cv2.INTER_NEAREST, cv2.BORDER_REPLICATE)
 
     def in_view(self, poses: np.ndarray) -> np.ndarray:
