@@ -16,9 +16,9 @@ NONE, FREE = 1e-7, 10.0
 TURN = 0.1  # radians
 ZOOMS = (NONE, 0.05)
 TILTS = (NONE, 0.003, 0.012, 0.05)  # as shares of the view's radius
-# A camera that tilts by a small angle foreshortens by its square. Views that would have to shear
-# by more than this share of their tilt therefore show that the whole map is in perspective.
-SHEAR = 0.1
+# A camera that turns by a small angle, which is its tilt times its focal length, shears by a
+# quarter of that angle's square. More shear shows that the whole map is in perspective.
+FOCAL_LENGTH = 3.0  # in radii of the view, as for a lens that spans 30 degrees
 PERSPECTIVE = 0.2  # the tilt and the shear of a photograph
 BARRELS = (NONE, 0.05)
 
@@ -44,8 +44,9 @@ def adjust(ties: Sequence[Tie], poses: np.ndarray, lenses: Sequence[Lens]) -> Ad
     n = len(poses)
     bundle = _Bundle(poses, lenses, np.zeros(n, int))
     spreads = [
-        [*[FREE, FREE, TURN, zoom, *[SHEAR * tilt] * 2, tilt, tilt] * n, barrel]
+        [*[FREE, FREE, TURN, zoom, shear, shear, tilt, tilt] * n, barrel]
         for zoom, tilt, barrel in product(ZOOMS, TILTS, BARRELS)
+        for shear in [max((FOCAL_LENGTH * tilt / 2) ** 2, NONE)]
     ]
     found = bundle.fit(ties, np.array(spreads))
 
