@@ -34,6 +34,9 @@ def test_a_local_wave_is_found_and_measured():
     images = tk.compute_images(wave(0.1))
     assert images.recording.check.excitation.frequency == pytest.approx(1, rel=0.01)
     assert images["lock-in-amplitude"][20, 40, 0] == pytest.approx(0.1, abs=0.015)
+    rise = tk.check_rise(wave(0.1))
+    assert (rise.row, rise.col) == pytest.approx((20, 40), abs=1)
+    assert rise.hottest == pytest.approx(0.2, abs=0.04)  # from trough to crest
 
 
 def test_a_wave_too_faint_to_be_named_is_measured_at_a_given_frequency():

@@ -17,6 +17,7 @@ from thermoskl.preprocessing.decimation import (
     source_name,
 )
 from thermoskl.preprocessing.quality import FLAGGED
+from thermoskl.preprocessing.quality import RecordingCheck
 from thermoskl.preprocessing.rise_check import CANNOT_TELL, EXCEEDED, RiseCheck, measure_rise
 from thermoskl.report import wording
 from thermoskl.workflow.startup import import_scikit_learn
@@ -55,7 +56,7 @@ def describe_file(
         problems += [f"{finding.problem}." for finding in check.findings]
         rise = measure_rise(read, max_rise)
         facts |= wording.heating_facts(check) | {"Peak rise": rise.rises}
-        verdict, closing = rise.verdict, [rise.advice or _without_limit(rise, check.noise)]
+        verdict, closing = rise.verdict, [rise.advice or _without_limit(rise, check)]
     except ValueError as error:
         problems.append(explain(error))
         flagged = {kind for kind, _ in FLAGGED.values()}
@@ -75,12 +76,14 @@ def exit_status(verdicts: list[str | None]) -> int:
     return 3 if EXCEEDED in verdicts else 4 if CANNOT_TELL in verdicts else 0
 
 
-def _without_limit(rise: RiseCheck, noise: float) -> str:
+def _without_limit(rise: RiseCheck, check: RecordingCheck) -> str:
     remark = "Whether the rise is safe for the object is not judged without --max-rise."
-    if not noise > 0:
+    if not check.noise > 0:
         return remark
-    ratio = wording.number(rise.typical / noise, 2)
-    return f"The typical rise is {ratio} times the noise. {remark}"
+    whose, size = (
+        ("spot's", rise.hottest) if check.excitation.is_local else ("typical", rise.typical)
+    )
+    return f"The {whose} rise is {wording.number(size / check.noise, 2)} times the noise. {remark}"
 
 
 def describe_reach(

@@ -6,6 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from thermoskl._streaming.blocks import project
 from thermoskl._streaming.threads import map_threads
 from thermoskl.core.masks import nearest_present
 from thermoskl.core.parameters import check_positive
@@ -142,6 +143,8 @@ def measure_rise(read: Decimated, max_rise: float | None) -> RiseCheck:
         cold = np.median(frames[max(n_cold - 15, 0) : n_cold], axis=0)
     else:
         cold = frames[np.argmin([frame[working].mean() for frame in frames])]
+    if frequency := check.excitation.frequency:  # a wave that was already running has no cold frame
+        cold = np.minimum(cold, _trough(frames, 2 * np.pi * frequency * recording.times))
     cold = cold.astype(np.float32)
     stand_ins = tuple(index[~working] for index in nearest_present(working))
     step = max(1, int(np.sqrt(working.size)) // 64)
@@ -164,6 +167,13 @@ def measure_rise(read: Decimated, max_rise: float | None) -> RiseCheck:
         doubt = "no frame is known to be from before the heating"
     rises = float(typical.max()), float(hottest.max())
     return RiseCheck(*rises, row, col, doubt, recording.unit, max_rise)
+
+
+def _trough(frames: np.ndarray, phases: np.ndarray) -> np.ndarray:
+    """Return the lowest value of the wave that fits each pixel's curve."""
+    weights = np.linalg.pinv(np.column_stack([np.cos(phases), np.sin(phases), phases**0]))
+    *parts, mean = project(frames.reshape(len(frames), -1).T, weights.T).T
+    return (mean - np.hypot(*parts)).reshape(frames.shape[1:])
 
 
 def _figure(value: float) -> str:
