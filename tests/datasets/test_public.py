@@ -244,6 +244,10 @@ def test_each_card_agrees_with_the_registry(dataset):
         assert all(fact in card for fact in (archive.name, archive.url, archive.sha256))
 
 
+def test_the_steel_plates_citation_names_its_authors():
+    assert _registry.STEEL_PLATE.citation.startswith("Yu, Chung, Lau, Lai, Sham and Ho (2025)")
+
+
 def test_the_registry_agrees_with_the_published_listing(shared_data):
     listing = (shared_data / "README.md").read_text("utf-8")
     listing += (shared_data / "public-datasets" / "source_archives.csv").read_text("utf-8")

@@ -80,6 +80,20 @@ def test_no_row_is_dropped_or_guessed(tmp_path, text, cause):
         read_positions(tmp_path / "taps.csv", "sound", ["x", "y"])
 
 
+def test_thousands_are_read_where_they_cannot_be_decimals(tmp_path):
+    text = "x;y\n1.620,5;1\N{NO-BREAK SPACE}620\n1,620.5;1'620"
+    (tmp_path / "taps.csv").write_text(text, encoding="utf-8")
+    table = read_positions(tmp_path / "taps.csv", "sound", ["x", "y"])
+    assert table.to_numpy().tolist() == [[1620.5, 1620]] * 2
+
+
+@pytest.mark.parametrize(("text", "cause"), [("x,y", "no rows"), ("x,y\n,30", "holds '', '30'")])
+def test_what_is_missing_is_named(tmp_path, text, cause):
+    (tmp_path / "taps.csv").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        read_positions(tmp_path / "taps.csv", "sound", ["x", "y"])
+
+
 def test_a_name_is_never_garbled(tmp_path):
     path, columns = tmp_path / "offsets.csv", ["view", "x", "y"]
     path.write_text("Ansicht,x,y\nSüd.h5,1,2", encoding="utf-8")

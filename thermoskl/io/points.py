@@ -22,6 +22,8 @@ HEADINGS = {
 }
 PIXELS = {"px", "pixel", "pixels"}
 OTHER_UNIT = re.compile(r"[mcµμu]?m|(milli|centi)?met(re|er)s?|in|inch(es)?|ft|feet|%|percent")
+# A separator of thousands that cannot be a decimal mark, as in 1,620.5 or 1'620.
+GROUPED = re.compile(r"-?\d{1,2}(['\xa0\u202f]|\.(?=...,)|,(?=...\.))\d{3}([.,]\d+)?")
 
 Rows = dict[int, list[Any]]  # by their numbers, from 1
 
@@ -64,9 +66,10 @@ def _read_rows(path: Path) -> Rows:
         cells = ([cell.strip() for cell in row] for row in rows)
         return {number: row for number, row in enumerate(cells, 1) if any(row)}
 
-    def merit(rows: Rows) -> tuple[int, int]:
+    def merit(rows: Rows) -> tuple[int, int, bool]:
         numbers = [sum(map(_is_number, row)) for row in rows.values()]
-        return sum(count > 1 for count in numbers), sum(map(bool, numbers))
+        is_split = any(len(row) > 1 for row in rows.values())
+        return sum(count > 1 for count in numbers), sum(map(bool, numbers)), is_split
 
     return max(map(split, ";\t|, "), key=merit)  # the comma comes late, as it may be a decimal mark
 
@@ -87,7 +90,7 @@ def _table(rows: Rows, columns: list[str]) -> pd.DataFrame:
         if fits and all(_is_number(record[name]) for name in numeric):
             records.append(record)
         elif not _is_comment(row) and (header or records or not _is_title(filled)):
-            problem = f"row {number} holds {', '.join(map(repr, filled))[:100]}"
+            problem = f"row {number} holds {', '.join(map(repr, row))[:100]}"
             if not (header or records or any(map(_is_number, filled))):
                 problem += ", which are neither numbers nor those headings"
             raise ValueError(problem)
@@ -167,6 +170,8 @@ def _require_one_decimal_mark(cells: Sequence[str]) -> None:
 
 def _number(cell: Any) -> float:
     if isinstance(cell, str):
+        if grouped := GROUPED.fullmatch(cell):
+            cell = cell.replace(grouped[1], "")
         cell = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("px")
     return float(cell)
 
