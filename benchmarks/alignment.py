@@ -7,6 +7,7 @@ that is fitted.
 
 import sys
 from contextlib import suppress
+from functools import partial
 from types import SimpleNamespace
 
 import cv2
@@ -25,7 +26,7 @@ from thermoskl.placement.picked import fit_to_points
 from thermoskl.placement.pictures import Picture
 from thermoskl.workflow.visits import align_visits
 
-SEEDS = range(9000, 9040)
+SEEDS = range(12000, 12032)
 SHAPE = (84, 108)
 ZOOM = 2  # of the wall's pixels to a view's
 CENTRE = corners(SHAPE).mean(axis=0)
@@ -50,10 +51,10 @@ def paint(rng, shape):
     return ndimage.gaussian_filter(1 - 0.6 * green + 0.3 * np.abs(red - blue), 1.4), colours
 
 
-def bulged(points, shape, barrel):
+def bulged(points, shape, barrel, off_centre=0):
     centre = corners(shape).mean(axis=0)
-    arms = points - centre
-    return centre + arms * (1 + barrel * np.sum(arms**2, -1, keepdims=True) / (centre @ centre))
+    arms = points - centre - off_centre
+    return points + arms * barrel * np.sum(arms**2, -1, keepdims=True) / (centre @ centre)
 
 
 def take(image, sight, shape, noise, rng):
@@ -64,11 +65,11 @@ def take(image, sight, shape, noise, rng):
     return (lit + rng.normal(0, noise, lit.shape)).astype("f4")
 
 
-def camera(place, barrel, rng, tilt=0.0):
+def camera(place, barrel, rng, tilt=0.0, off_centre=0):
     """Return the function from a view's pixels to the wall's."""
     keystone = np.vstack([np.eye(3)[:2], [*rng.normal(0, tilt, 2) / CENTRE[0], 1]])
     pose = similarity(ZOOM * place, ZOOM * rng.normal(1, tilt), rng.uniform(-3, 3))
-    return lambda points: move(pose @ keystone, bulged(points, SHAPE, barrel) - CENTRE)
+    return lambda points: move(pose @ keystone, bulged(points, SHAPE, barrel, off_centre) - CENTRE)
 
 
 def turned_camera(place, barrel, rng, degrees):
@@ -98,7 +99,8 @@ def relief(kind, middle, rng):
 MOSAICS = {
     "A true lens": (0, 0, camera),
     "Barrel 8%": (0.08, 0, camera),
-    "Also tilted and zoomed by 1%": (0.08, 0.01, camera),
+    "Its centre 2 pixels off": (0.08, 0, partial(camera, off_centre=(-1.2, 1.6))),
+    "Or tilted and zoomed by 1%": (0.08, 0.01, camera),
     "Or panned and tilted by 2 degrees": (0.08, 2, turned_camera),
 }
 
@@ -141,11 +143,11 @@ def worst_corner(warp, sight, other_sight):
     return np.linalg.norm(misses, axis=1).max() / ZOOM
 
 
-def summary(name, results):
+def summary(name, results, seeds=SEEDS):
     true, stated, *areas = np.array(results).T
     row = {
         "Case": name,
-        "Accepted": f"{len(true)} of {len(SEEDS)}",
+        "Accepted": f"{len(true)} of {len(seeds)}",
         "Worst corner: median, most": f"{np.median(true):.2f}, {true.max():.2f}",
         "Stated: median, most": f"{np.median(stated):.2f}, {stated.max():.2f}",
         "Over 3 times the stated": int(np.sum(~(true < 3 * stated))),
@@ -188,12 +190,14 @@ def views():
 def pairs(align, is_visit):
     rows = []
     for kind in "Flat", "Wide lenses", "Across a corner", "A vault":
-        results = []
-        for seed in SEEDS:
+        # The error is hardest to tell across a corner, so there are more of those.
+        n_walls = len(SEEDS) * (2 if kind == "Across a corner" else 1)
+        results, seeds = [], range(SEEDS.start, SEEDS.start + n_walls)
+        for seed in seeds:
             view, other, *sights = pair_scene(seed, kind, is_visit)
             if found := align(view, other):
                 results.append((worst_corner(found.warp, *sights), found.error))
-        rows.append(summary(kind, results))
+        rows.append(summary(kind, results, seeds))
     print_table(rows)
 
 

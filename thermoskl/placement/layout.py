@@ -1,7 +1,7 @@
 """Placing any number of overlapping views in one plane."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -18,16 +18,13 @@ from thermoskl.placement.pairs import (
     CLOSE,
     LEAST_AGREEMENT,
     SAME_PAINT,
-    Guess,
     confirm,
     differs_in_paint,
-    guess_barrel,
     guess_overlaps,
     is_sensor,
     misfit,
     pair_of,
     search_step,
-    straightened,
 )
 from thermoskl.placement.parts import tie_parts
 from thermoskl.placement.pictures import Picture
@@ -40,7 +37,7 @@ HINT = 0.2  # of a view's side: the most that a given place may be wrong by
 MOST_ERROR = 0.04  # of a view's side: a place that is less sure than this is a guess
 DRIFT = 0.1  # of a view's side: what a chain of matches may be off by before it is adjusted
 TELLING_OVERLAP = 0.12  # of a view
-NEW_LENS = 0.005  # a change of the distortion after which the overlaps are matched again
+NEW_LENS = 0.005  # a distortion after whose removal the overlaps are matched again
 LEAST_POINTS = 3  # for the others to check each of them
 
 Matches = dict[tuple[int, int], Match]
@@ -77,13 +74,9 @@ def place_views(pictures: Sequence[Picture], given: Sequence[Tie] = ()) -> Layou
     if len(pictures) == 1:
         return Layout(np.eye(3)[None], 0.0, np.zeros(1), {})
     step, side = search_step(pictures), max(picture.side for picture in pictures)
-    guesses = guess_overlaps(pictures)
-    barrel = guess_barrel(pictures, guesses, step)
-    pictures = [picture.through(barrel) for picture in pictures]
-    hints = _straightened(given, pictures)
-    matches = _search(pictures, guesses, hints, step, HINT * side)
+    matches = _search(pictures, given, step, HINT * side)
     ranked = sorted(matches, key=lambda views: -matches[views].agreement)
-    poses = _chain([*(_tie(views, matches[views]) for views in ranked), *hints], len(pictures))
+    poses = _chain([*(_tie(views, matches[views]) for views in ranked), *given], len(pictures))
     ties = _measure(pictures, _agreeing(matches, poses, DRIFT * side))
     _require_joined([*given, *ties.values()], len(pictures))
     layout = adjust([*ties.values(), *given], poses, [picture.lens for picture in pictures])
@@ -91,15 +84,16 @@ def place_views(pictures: Sequence[Picture], given: Sequence[Tie] = ()) -> Layou
     # The layout now says which other views overlap, and so those are a test of it.
     pictures = [picture.through(layout.barrel) for picture in pictures]
     overlaps = _overlapping(layout.poses, [picture.shape for picture in pictures])
-    again = overlaps | set(ties) if abs(layout.barrel - barrel) > NEW_LENS else overlaps - set(ties)
+    again = overlaps | set(ties) if abs(layout.barrel) > NEW_LENS else overlaps - set(ties)
     near = {views: _match_near(pictures, views, layout.poses, step) for views in sorted(again)}
     ties |= _measure(pictures, {views: match for views, match in near.items() if match})
     layout = adjust([*ties.values(), *given], layout.poses, [picture.lens for picture in pictures])
 
     pictures = [picture.through(layout.barrel) for picture in pictures]
     for some, tolerance in (given, HINT), (ties.values(), MOST_ERROR):
-        for tie in _straightened(some, pictures):
-            if tie.gap(layout.poses) > tolerance * side:
+        for tie in some:
+            straight = tie.straightened(pictures[tie.first].lens, pictures[tie.second].lens)
+            if straight.gap(layout.poses) > tolerance * side:
                 raise PlacementError(conflict=tie[:2], is_given=some is given)
     for views in sorted(overlaps - set(ties)):
         pair, matrix = _placed_pair(pictures, views, layout.poses)
@@ -118,10 +112,6 @@ def place_views(pictures: Sequence[Picture], given: Sequence[Tie] = ()) -> Layou
         own = [misfit for views, misfit in misfits.items() if view in views]
         errors[view] = np.hypot(layout.errors[view], max(own, default=0))
     return Layout(layout.poses, layout.barrel, errors, misfits)
-
-
-def _straightened(ties: Iterable[Tie], pictures: Sequence[Picture]) -> list[Tie]:
-    return [tie.straightened(pictures[tie.first].lens, pictures[tie.second].lens) for tie in ties]
 
 
 def _measure(pictures: Sequence[Picture], matches: Matches) -> dict[tuple[int, int], Tie]:
@@ -147,11 +137,7 @@ def _groups(ties: Sequence[Tie], n_views: int) -> DisjointSet:
 
 
 def _search(
-    pictures: Sequence[Picture],
-    guesses: Sequence[Guess],
-    given: Sequence[Tie],
-    step: float,
-    tolerance: float,
+    pictures: Sequence[Picture], given: Sequence[Tie], step: float, tolerance: float
 ) -> Matches:
     """Confirm the likeliest overlaps, a bounded number for each view, and those that are given.
 
@@ -163,13 +149,13 @@ def _search(
     matches: Matches = {}
     contrary: Matches = {}
     tries: Counter[int] = Counter()
-    for _, first, second, matrix in guesses:
+    for _, first, second, matrix in guess_overlaps(pictures):
         views, pair = (first, second), pair_of(pictures[first], pictures[second])
         is_joined = groups.connected(*views) or known.connected(*views)
         if min(tries[first], tries[second]) >= (N_NEIGHBOURS if is_joined else N_TRIES):
             continue
         tries.update(views)
-        if not (match := confirm(pair, straightened(pair, matrix), step)):
+        if not (match := confirm(pair, matrix, step)):
             continue
         if known.connected(*views) and _tie(views, match).gap(hinted) > tolerance:
             contrary[views] = match

@@ -6,11 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from scipy import fft
-from skimage.transform import estimate_transform
 
 from thermoskl.placement.fitting import Match, Pair
-from thermoskl.placement.geometry import distance, move, similarity, turned
-from thermoskl.placement.lens import lattice
+from thermoskl.placement.geometry import distance, similarity, turned
 from thermoskl.placement.pictures import THUMBNAIL, Picture, correlate, edges, spectrum
 
 TURNS = np.arange(-12, 13, 3)  # degrees between two views
@@ -22,8 +20,6 @@ SAME_PAINT = 0.85
 LEAST_SIGNIFICANCE = 9.0
 N_RIVALS = 6
 CLEARLY = 1.7  # times the best match's misfit, which any other place must exceed
-TRIAL_BARRELS = (0.0, 0.04, 0.08, 0.12, -0.04)
-N_TRIALS = 3  # of the likeliest overlaps, on which each of those is tried
 
 
 class Guess(NamedTuple):
@@ -64,30 +60,6 @@ def guess_overlaps(pictures: Sequence[Picture]) -> list[Guess]:
             guesses.append(Guess(float(scores.max()), first, second, matrix))
         earlier.append(upright)
     return sorted(guesses, key=lambda guess: -guess.score)
-
-
-def guess_barrel(pictures: Sequence[Picture], guesses: Sequence[Guess], step: float) -> float:
-    """Return about how much distortion lets the likeliest overlaps agree best."""
-    misfits = np.ones((len(TRIAL_BARRELS), N_TRIALS))
-    for n, (_, first, second, matrix) in enumerate(guesses[:N_TRIALS]):
-        for trial, barrel in enumerate(TRIAL_BARRELS):
-            pair = pair_of(pictures[first], pictures[second]).through(barrel, barrel)
-            misfits[trial, n] = misfit(pair.fit(straightened(pair, matrix), step, n_steps=4))
-            if misfits[0, n] < 1 - CLOSE:
-                misfits[:, n] = misfits[0, n]
-                break
-    costs = np.log(misfits).sum(axis=1)
-    return TRIAL_BARRELS[costs.argmin()] if costs.min() < costs[0] - np.log(CLEARLY) / 2 else 0.0
-
-
-def straightened(pair: Pair, matrix: np.ndarray) -> np.ndarray:
-    """Return the shift and turn between two straightened views, from that between the bent ones."""
-    if not pair.fixed.lens.barrel:
-        return matrix
-    grid, shape = pair.through(0, 0).grid(matrix, 1)
-    points = move(grid, lattice(shape, 4).reshape(-1, 2))
-    own, other = pair.fixed.lens.straighten(points), move(matrix, points)
-    return estimate_transform("euclidean", own, pair.moving.lens.straighten(other)).params
 
 
 def confirm(pair: Pair, matrix: np.ndarray, step: float) -> Match | None:

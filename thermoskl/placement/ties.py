@@ -37,6 +37,7 @@ class Tie(NamedTuple):
     is_offset: bool = False
 
     def straightened(self, first: Lens, second: Lens) -> "Tie":
+        """Return the tie with the distortion of each lens undone."""
         if self.is_offset:
             return self
         return self._replace(
