@@ -10,9 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-FURTHEST = (
-    0.3  # alpha t over the squared inradius, beyond which little of a pane's own rise is left
-)
+FURTHEST = 0.3  # alpha t over the inradius squared; beyond it, little is a pane's own rise
 STEP = 0.2  # of alpha t, in square pixels; explicit steps are stable up to 0.25
 
 

@@ -14,7 +14,7 @@ from thermoskl.core.masks import depth_in
 from thermoskl.glass.came_heat import sum_by_pane
 from thermoskl.glass.outlines import Glazing, inradii
 
-RIMS = (3.1, 3.7, 4.1, 5.1)  # pixels
+RIMS = (2.1, 3.7)  # pixels, at least and at most
 BLUR = 0.7  # pixels; the Laplacian of single pixels is mostly noise
 # A residual counts from this many times the usual one, and from this share of the first rise.
 MIN_RESIDUAL, LEAST_RESIDUAL = 6.0, 0.04
@@ -38,9 +38,8 @@ class Cooling:
         self.terms = np.array([images[0], images[-1], inflow])
         # Too narrow a rim lets in the cames' blur. Too wide a one leaves mostly noise, which pulls
         # the estimate towards 0.
-        radius = glazing.typical / glazing.step
-        rims = [rim for rim in RIMS if rim < radius - 3] or [RIMS[0] if radius > 4.8 else 2.1]
-        self.diffusivity = np.median([self._diffusivity(glazing.deeper_than(rim)) for rim in rims])
+        rim = np.clip(glazing.typical / glazing.step - 3, *RIMS)
+        self.diffusivity = self._diffusivity(glazing.deeper_than(rim))
         self.core = glazing.deeper_than(np.clip(glazing.radius - 2.6, 0, 4.9))
         ratios = (images[-1] - self.diffusivity * inflow) / images[0]
         self.ratios = ndimage.gaussian_filter(ratios, BLUR)

@@ -32,6 +32,7 @@ TILT_ERROR, LIT_TILT_ERROR = 0.02, 0.08
 # Unevenness at the glazing's edge is mostly came or the frame's shadow, and misleads up to this
 # many times as much as elsewhere.
 EDGE_FACTOR = 15
+NARROW = 2.3  # times the reach of the cames, at which a tenth of their disturbance is left
 
 
 @dataclass(frozen=True)
@@ -100,13 +101,15 @@ def measure_panes(
         np.column_stack([tilts, SHARED_LEAK_ERROR * one]) for one in leaks
     )
 
-    first, last = glazing.full_images[[0, -1]]
-    sharp = np.log([first, last / first])
-    expected = np.pad(features, ((0, 0), (1, 0)))[:, panes] + [found.lamp, 0 * found.lamp]
-    depth, radii, typical = glazing.full_depth, glazing.radii, glazing.typical
-    is_large = np.r_[True, radii >= 0.6 * typical][panes]
-    reach = _reach(np.linalg.norm(sharp - expected, axis=0), np.where(is_large, depth, 0), typical)
-    is_narrow = _narrow(panes, depth, radii, typical, reach)
+    first, last = glazing.full_images[0], glazing.full_images[-1]
+    level = np.log(first) - found.lamp
+    radii, typical = glazing.radii, glazing.typical
+    # A sample of the large panes' pixels shows how far in the cames disturb them.
+    some = np.flatnonzero(np.r_[False, radii >= 0.6 * typical][panes])[:: glazing.step]
+    sharp = level.take(some), np.log(last.take(some) / first.take(some))
+    disturbance = np.hypot(*(sharp - features[:, panes.take(some) - 1]))
+    reach = _reach(disturbance, glazing.full_depth.take(some), typical)
+    is_narrow = radii < min(0.5 * typical, max(NARROW * reach, LEAST_RADIUS))
     is_sliver = (radii < (LEAST_RADIUS + 1) * glazing.step) | misshapen(panes)
     return PaneFeatures(
         features.T,
@@ -119,7 +122,7 @@ def measure_panes(
         is_narrow,
         is_narrow & is_sliver | (found.average.sum(axis=1) == 0),
         found.lamp,
-        _came_level(sharp[0] - found.lamp, panes, present, typical),
+        _came_level(level, panes, present, typical),
         max(0.0, min(reach, 0.25 * typical) - 1),  # the outlines already stop a pixel short
     )
 
@@ -220,16 +223,6 @@ def _reach(disturbance: np.ndarray, depth: np.ndarray, typical: float) -> float:
     if excess[0] < 0.01:
         return 0.0
     return float(np.interp(-excess[0] / np.e, -excess, rings[1:]))
-
-
-def _narrow(
-    panes: np.ndarray, depth: np.ndarray, radii: np.ndarray, typical: float, reach: float
-) -> np.ndarray:
-    """Flag the panes that the cames disturb to their middle, if there are better ones to go by."""
-    sound = np.bincount(panes.ravel(), (depth > 0.7 * reach).ravel())[1:] + 1
-    order = np.argsort(radii, kind="stable")
-    limit = radii[order][np.searchsorted(np.cumsum(sound[order]), 0.07 * sound.sum())]
-    return radii < min(limit, 0.5 * typical, max(2.3 * reach, 0.3 * typical, LEAST_RADIUS))
 
 
 def _came_level(level: np.ndarray, panes: np.ndarray, present: np.ndarray, typical: float) -> float:

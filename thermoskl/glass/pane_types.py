@@ -1,7 +1,7 @@
 """Search for the panes' types, weigh each number of types, and give known types to new panes."""
 
 from collections.abc import Iterator
-from itertools import cycle
+from itertools import product
 
 import numpy as np
 from scipy import optimize, special
@@ -10,6 +10,8 @@ from scipy.cluster import hierarchy, vq
 from thermoskl.glass.mixture import SLOPE, SLOPE_SPREAD, Grouping, Mixture, Panes, Types
 
 MAX_LINKED = 200  # panes in a start's tree, whose cost is quadratic
+# The slopes that the search starts from, each with its weight for the thickness.
+STARTS = (SLOPE, 0.3), (SLOPE + SLOPE_SPREAD, 0.1), (SLOPE - SLOPE_SPREAD, 0.1)
 N_RIVALS = 30  # groupings that have a say in the confidence
 CAUTION = 1.5  # divides their log evidence, since the model is never quite right
 OUT_OF_REACH = 12.0  # log evidence behind the best, per 30 panes, at which refining stops
@@ -62,17 +64,13 @@ def group_panes(mixture: Mixture, max_types: int, rng: np.random.Generator) -> l
     """Return the likeliest groupings, best first, with one for each count up to ``max_types``."""
     search, trusted = _Search(mixture, max_types), mixture.trusted
     level, thickness = mixture.panes.features[trusted].T
-    shared = mixture.panes.shared[0][trusted]
     search.refine(np.zeros(len(level), int))
     if min(max_types, len(level)) > 1:
-        # Each start guesses a slope, a weight for thickness and an error of the lamps: none, one at
-        # random, or what would make the parts alike. Then the best groupings say what to guess.
+        # Each start guesses a slope, and an error of the lamps: none, or what would make the parts
+        # alike. Then the best groupings say what to guess.
         parts = np.unique(mixture.panes.parts[trusted], return_inverse=True)[1]
         alike = (np.bincount(parts, level) / np.bincount(parts))[parts]
-        drawn = rng.standard_normal((3, shared.shape[1])) @ shared.T
-        lamps = [0, 0, 0, drawn[0], alike, drawn[1], alike, drawn[2]]
-        slopes = cycle(SLOPE + SLOPE_SPREAD * np.array([0, 1.1, -1.1]))
-        for lamp, slope, weight in zip(lamps, slopes, cycle([0.3, 0.1, 0.1, 0.5, 1]), strict=False):
+        for lamp, (slope, weight) in product([0, alike] if parts.any() else [0], STARTS):
             points = np.column_stack([level - slope * thickness - lamp, weight * thickness])
             search.start_from(points, rng)
         visited: list[Grouping] = []
