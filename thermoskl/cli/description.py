@@ -16,8 +16,7 @@ from thermoskl.preprocessing.decimation import (
     require_usable,
     source_name,
 )
-from thermoskl.preprocessing.quality import FLAGGED
-from thermoskl.preprocessing.quality import RecordingCheck
+from thermoskl.preprocessing.quality import FLAGGED, RecordingCheck
 from thermoskl.preprocessing.rise_check import CANNOT_TELL, EXCEEDED, RiseCheck, measure_rise
 from thermoskl.report import wording
 from thermoskl.workflow.startup import import_scikit_learn

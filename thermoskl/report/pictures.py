@@ -172,7 +172,8 @@ def _encode_within(colors: np.ndarray, kind: str, max_bytes: float) -> bytes:
     shrink = min(shrink, LONGEST_SIDE / max(shape))
     while True:
         size, buffer = [max(1, round(shrink * side)) for side in shape], io.BytesIO()
-        picture = Image.fromarray(cv2.resize(colors, size, interpolation=cv2.INTER_AREA))
+        method = cv2.INTER_AREA if shrink < 0.5 else cv2.INTER_LINEAR  # which is far quicker
+        picture = Image.fromarray(cv2.resize(colors, size, interpolation=method))
         picture = picture.convert("RGB") if kind == "jpeg" else picture
         picture.save(buffer, kind, quality=80, method=0)
         if buffer.tell() <= max_bytes or max(size) <= 32:

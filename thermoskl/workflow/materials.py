@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from thermoskl._streaming.blocks import project
 from thermoskl.core.concat import align_recordings
 from thermoskl.core.errors import ParameterError
 from thermoskl.core.recording import Recording
 from thermoskl.core.reshaping import to_image
 from thermoskl.core.table import as_table
+from thermoskl.core.time_grid import mix_frames
 from thermoskl.detection.measuring.spot_curves import MAX_CELLS, SpotCurves, bin_known, cell_side
 from thermoskl.detection.physics.time_bins import N_BINS
 from thermoskl.glass.clusterer import PaneClusterer
@@ -25,6 +26,7 @@ from thermoskl.io.options import takes_read_options
 from thermoskl.io.reading import probe_recording, read_recording
 from thermoskl.plot.thermograms import quantity
 from thermoskl.preprocessing import MAX_FRAMES
+from thermoskl.preprocessing.cold_frames import ColdFrameSubtract
 from thermoskl.preprocessing.decimation import Source
 from thermoskl.preprocessing.prepare import (
     PreparedRecording,
@@ -35,6 +37,8 @@ from thermoskl.preprocessing.prepare import (
 from thermoskl.workflow.material_result import KEPT, MaterialMap, align_by_panes, with_edit_columns
 from thermoskl.workflow.photo import Photo
 from thermoskl.workflow.provenance import trace, with_checksums_ahead
+
+N_FRAMES = 60  # at least, of the rise by which the panes are sorted
 
 log = logging.getLogger(__name__)
 
@@ -133,7 +137,10 @@ def map_materials(
     panes = (drawn or None) if others else drawn.get(first.name)
     model = make_material_map(n_clusters, random_state, panes=panes, reference=first.cold)
     found = model["paneclusterer"].set_params(margin=0)  # a pane's type holds up to its cames
-    labels = model.fit_predict(X)
+    # The panes are judged by means over long spans, so the rise is never made at its full length.
+    step = max(1, X.shape[1] // N_FRAMES)
+    model[:-1].fit(X)
+    labels = found.fit_predict(ColdFrameSubtract(reference=first.cold, step=step).fit_transform(X))
     if not drawn:
         _require_leading(found, list(parts))
     table = describe_panes(model, pixel_size)
@@ -171,13 +178,14 @@ def _spot_curves(recording: PreparedRecording, types: np.ndarray) -> SpotCurves:
     """Keep the rise in a few time bins, and its excess over the mean of the glass."""
     rise, table = recording.rise, as_table(recording.rise.heated)
     groups = np.array_split(np.eye(len(table.times)), min(N_BINS, len(table.times)))
-    weights = np.transpose([frames.mean(axis=0) for frames in groups])
-    curves = project(table.values, weights) - np.c_[0 if rise.baseline is None else rise.baseline]
+    weights = sparse.csr_array([frames.mean(axis=0) for frames in groups])
     cube = np.full((len(groups), *types.shape), np.nan, np.float32)
-    cube[:, table.positions.row, table.positions.col] = curves.T
-    glass = np.nanmean(cube[:, types >= min(np.nanmax(types), 0)], axis=1)
+    places = np.ravel_multi_index((table.positions.row, table.positions.col), types.shape)
+    for image, values in zip(cube, mix_frames(table.values, weights, rise.baseline).T, strict=True):
+        image.ravel()[places] = values
+    glass = cube.mean(axis=(1, 2), where=types >= min(np.nanmax(types), 0), dtype=float)
     cells = bin_known(cube, step := cell_side(types.shape, MAX_CELLS))
-    clock: Any = {"times": table.times @ weights, "basis": np.eye(len(groups)), "is_flash": False}
+    clock: Any = {"times": weights @ table.times, "basis": np.eye(len(groups)), "is_flash": False}
     return SpotCurves.of(cells, cells - glass[:, None, None], step=step, **clock)
 
 
