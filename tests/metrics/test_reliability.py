@@ -41,7 +41,7 @@ def test_either_bound_holds_95_times_in_100_with_60_defects():
         with suppress(ValueError):
             curves = [probability_of_detection(*trials(60, seed), bound=rule) for rule in RULES]
             holds.append([curve.a90_95 >= A90 for curve in curves])
-    assert len(holds) > 175
+    assert len(holds) >= 185
     assert np.mean(holds, axis=0) == pytest.approx([0.95, 0.95], abs=0.025)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq, minimize, minimize_scalar
-from scipy.special import expit, log_expit, logit, ndtri
+from scipy.special import expit, log_expit, logit, logsumexp, ndtri, softmax
 
 from thermoskl.core.parameters import check_option
 
@@ -14,7 +14,9 @@ MIN_DEFECTS = 20  # with fewer, the likelihood ratio is too far from its large-s
 MIN_OUTCOMES = 3  # hits, and misses
 Z_95 = ndtri(0.95)
 FARTHEST_BOUND = 1000  # times the largest defect
-STEEPEST = 30  # log-odds per standard deviation of the sizes
+SLOPES = np.geomspace(0.7, 20, 14)  # in log-odds per standard deviation of the sizes
+CEILINGS = 1 - np.geomspace(0.11, 0.4, 5)  # at which detection may level off
+BAYES_FACTOR = 3  # the usual threshold of positive evidence
 # From a size to its place on the axis, and back.
 AXES: dict[str, Any] = {"log": (np.log, np.exp), "linear": (np.asarray, np.asarray)}
 # The handbook's program lets the log-likelihood drop by 1.92, which is a two-sided 95%.
@@ -139,7 +141,7 @@ def probability_of_detection(
     farthest = (axis(FARTHEST_BOUND * sizes.max()) - centre) / spread
     rises = slope > 0 and -2 * (fit.fun + _log_likelihood(logit(hits.mean()), hits)) > Z_95**2
     if rises:
-        _check_ceiling(design, hits, -fit.fun)
+        _check_ceiling(positions, hits)
     if not rises or top > farthest or slack(farthest) > 0:
         raise ValueError(
             f"These {len(sizes)} defects do not show that larger ones are found more often, or "
@@ -151,26 +153,25 @@ def probability_of_detection(
     return DetectionCurve(a50, a90, a90_95, sizes, hits, scale, bound)
 
 
-def _check_ceiling(design: np.ndarray, hits: np.ndarray, plain: float) -> None:
-    """Raise if a curve that levels off at nine in ten or under fits better than the plain one.
+def _check_ceiling(positions: np.ndarray, hits: np.ndarray) -> None:
+    """Raise if curves that level off under nine in ten explain the trials better than plain ones.
 
-    It must gain 1 on the log-likelihood ``plain``, which is Akaike's price for its further term.
+    Each family's likelihood is averaged over its curves. The best single curve would not do, since
+    in a small study a step with a ceiling often fits by chance.
     """
-
-    def misfit(terms: np.ndarray) -> tuple[float, np.ndarray]:
-        rising, ceiling = expit(design @ terms[:2]), terms[2]
-        chances = np.where(hits, ceiling * rising, 1 - ceiling * rising) + 1e-12
-        slopes = np.where(hits, -rising, rising) / chances
-        return -np.log(chances).sum(), np.r_[ceiling * slopes * (1 - rising) @ design, slopes.sum()]
-
-    limits = [(None, None), (0, STEEPEST), (0.01, 0.9)]
-    starts = [(-4 * middle, 4, 0.85) for middle in np.quantile(design[:, 1], [0.15, 0.4, 0.65])]
-    fits = [minimize(misfit, start, jac=True, bounds=limits) for start in starts]
-    if -(best := min(fits, key=lambda fit: fit.fun)).fun > plain + 1:
+    places, groups = np.unique(positions.round(2), return_inverse=True)
+    found, missed = (np.bincount(groups, outcomes) for outcomes in (hits, ~hits))
+    middles = np.linspace(places[0] - 1, places[-1] + 1, 60)
+    rising = expit(SLOPES[:, None, None] * (places - middles[:, None])).clip(1e-12, 1 - 1e-12)
+    plain, *levelling = (
+        logsumexp(np.log(ceiling * rising) @ found + np.log1p(-ceiling * rising) @ missed)
+        for ceiling in (1, *CEILINGS)
+    )
+    if logsumexp(levelling, b=1 / len(CEILINGS)) - plain > np.log(BAYES_FACTOR):
         raise ValueError(
-            f"Detection levels off at about {best.x[2]:.0%}, so no size is surely found nine times "
-            "in ten, and no a90 can be given. Find out why large defects are missed, such as by "
-            "their depth, and fit each kind by itself."
+            f"Detection levels off at about {softmax(levelling) @ CEILINGS:.0%}, so no size is "
+            "surely found nine times in ten, and no a90 can be given. Find out why large defects "
+            "are missed, such as by their depth, and fit each kind by itself."
         )
 
 
