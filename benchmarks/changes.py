@@ -9,14 +9,15 @@ import pandas as pd
 import thermoskl as tk
 from benchmarks.timing import print_table
 
-SIDE, PIXEL = 72, 0.003
+SIDE, PIXEL, DURATION = 72, 0.003, 216
 CHANGES = ["new", "gone", "grown", "shrunk"]
 
 
 def make_visits(seed):
     """Return a wall with a small gap, the same on another visit, and one with a gap added or grown.
 
-    The last two differ from the first in their lamps, their noise, and the camera's place.
+    The last two differ from the first in their lamps, their noise, and the camera's place. The
+    repeated visit is also up to three times shorter.
     """
     rng = np.random.default_rng(seed)
     share = (
@@ -33,9 +34,11 @@ def make_visits(seed):
     bystander = [{"row": 15, "col": 15, "diameter": 0.03, "depth": 0.004}] * int(share < 0.4)
 
     def film(defects, visit):
+        duration = DURATION * (rng.uniform(1 / 3, 1) if visit == 2 else 1)
         wall = tk.datasets.make_mural_views(
             (1, 1), (SIDE, SIDE), 60, noise=rng.uniform(0.03, 0.08), pixel_size=PIXEL, visit=visit,
             defects=[each for each in bystander + defects if each["diameter"]], random_state=seed,
+            duration=duration, heating_duration=duration / 4,
         )  # fmt: skip
         return wall.recordings[0]
 
@@ -45,8 +48,9 @@ def make_visits(seed):
 def judge(seed, share, small, large, again):
     """Compare both ways round, and each state with itself on another visit."""
     names = ("grown", "shrunk") if seed % 2 else ("new", "gone")
+    same = (small, large)[seed // 2 % 2]
     trials = [(small, large, names[0]), (large, small, names[1])]
-    for before, after, truth in [*trials, ((small, large)[seed // 2 % 2], again, "none")]:
+    for before, after, truth in [*trials, (same, again, "none"), (again, same, "none")]:
         try:
             changes = tk.compare_inspections(before, after).changes
             named = sorted(changes["change"][changes["change"].isin(CHANGES)]) or ["none"]

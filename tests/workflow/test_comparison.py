@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import ndimage
 
 import thermoskl as tk
 from thermoskl.detection.measuring.doubt import Doubt
@@ -94,11 +95,14 @@ def test_a_defect_that_one_map_misses_is_no_change(before):
     ]
 
 
-def test_a_recording_that_is_too_short_to_see_a_defect_does_not_call_it_gone():
+def test_a_recording_that_is_too_short_to_see_a_defect_calls_it_neither_gone_nor_new():
     deep = [void(48, 48, 0.07, depth=0.009)]
-    long, short = inspect(deep, 0), inspect(deep, 1, duration=30, heating_duration=10)
+    shallow = [void(22, 80, 0.04, depth=0.002)]
+    long, short = inspect(deep + shallow, 0), inspect(deep, 1, duration=45, heating_duration=15)
     assert long.found[41, 41] and not short.found[41, 41]
-    assert set(tk.compare_inspections(long, short).changes["change"]) == {"uncertain"}
+    for pair, kind in ((long, short), "gone"), ((short, long), "new"):
+        result = tk.compare_inspections(*pair)
+        assert named(result) == [kind] and not result.change_map[41, 41]
 
 
 @pytest.mark.parametrize("kind", ["plate", "wall"])
@@ -186,6 +190,19 @@ def test_growth_by_as_much_as_is_promised_is_found(before):
     assert 2 <= growth <= 6
     grown = [each | {"diameter": each["diameter"] + 2 * 0.003 * growth} for each in EARLIER]
     assert named(tk.compare_inspections(before, inspect(grown, 2))) == ["grown"] * len(EARLIER)
+
+
+def test_growth_by_a_pixel_all_round_is_named_and_a_blurred_edge_is_not(before):
+    wider = inspect([*EARLIER[:3], void(76, 78, 0.077)], 2)
+    assert named(tk.compare_inspections(before, wider)) == ["grown"]
+    assert_sums_close(result := tk.compare_inspections(wider, before))
+    assert named(result) == ["shrunk"]
+    blurred = replace(
+        before,
+        found=ndimage.grey_dilation(before.found, 3),
+        contrasts=ndimage.gaussian_filter(before.contrasts.astype("f4"), 1.5, axes=(1, 2)),
+    )
+    assert not named(tk.compare_inspections(before, blurred))
 
 
 def test_the_report_has_dates_and_a_glossary_and_does_not_speak_of_losses(before, after, tmp_path):

@@ -39,7 +39,8 @@ GLOSSARY = {
     "paint itself is not judged.",
     "New, gone": "One inspection is sure of it, and the other recording plainly lacks its edge. "
     "A void that has been filled is gone.",
-    "Grown, shrunk": "The same for a part of a defect, over two pixels wide.",
+    "Grown, shrunk": "The same for a part of a defect, over two pixels wide; or its edge has "
+    "plainly moved all round.",
     "Unchanged": "Both found it, with no such part. Its earlier area stands. It may have become "
     "fainter, as after a partial fill.",
     "Uncertain": "Only one found it, but the recordings do not clearly differ there, or the other "

@@ -20,11 +20,19 @@ PLANTING = (
 )
 
 
-def depth_words(root_seconds: float, found: DefectMap) -> str:
-    """Give a depth, rounded down. Without a diffusivity it is the time that heat needs."""
+def depth_words(root_seconds: float | tuple[float, ...], found: DefectMap) -> str:
+    """Give a depth or a range, rounded down. Without a diffusivity it is the time heat needs."""
+    depths = np.unique(root_seconds)
     if found.diffusivity:
-        return f"{_down(1e3 * root_seconds * np.sqrt(found.diffusivity))} mm"
-    return f"the depth that heat reaches in {_down(root_seconds**2)} s"
+        return f"{' to '.join(map(_down, 1e3 * depths * np.sqrt(found.diffusivity)))} mm"
+    return f"the depth that heat reaches in {' to '.join(map(_down, depths**2))} s"
+
+
+def held_back(found: DefectMap) -> str:
+    """Give the depth at which heat is held back everywhere, or the range that the curve allows."""
+    _, best, most = found.sensitivity.far_side
+    words = depth_words((best, most) if np.isfinite(most) else best, found)
+    return words if np.isfinite(most) else f"{words} or deeper"
 
 
 def condition(width: float, depth: float, found: DefectMap) -> str:
@@ -57,7 +65,7 @@ def far_side(found: DefectMap) -> str:
     sensitivity = found.sensitivity
     if not sensitivity.is_unexplained:
         return ""
-    held = f"Heat is held back everywhere at {depth_words(sensitivity.far_side.best, found)}"
+    held = f"Heat is held back everywhere at {held_back(found)}"
     if sensitivity.thickness is None:
         return f"{held}: that is the far side, or else the whole view is loose."
     verb = "has" if sensitivity.has_parted else "may have"

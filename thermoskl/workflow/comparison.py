@@ -21,7 +21,7 @@ from thermoskl.placement.plane import Footprint
 from thermoskl.report.alignment import describe_error
 from thermoskl.report.changes import ChangeMap, change_headline, change_report
 from thermoskl.report.content import Report
-from thermoskl.report.sensitivity import depth_words, promise
+from thermoskl.report.sensitivity import depth_words, held_back, promise
 from thermoskl.workflow.loading import ViewLoader
 from thermoskl.workflow.photo import Photo
 from thermoskl.workflow.result import Result
@@ -154,13 +154,15 @@ def compare_inspections(
     log.info("Comparing")
     alignment = align_visits(earlier, later, points, shift)
     matrix, depths = alignment.warp.nearest_matrix(), earlier.contrast_depths
-    first = AlignedMap(earlier.found, earlier.score, earlier.contrasts_at(depths), _reach(earlier))
+    first = AlignedMap(
+        earlier.found, earlier.score, earlier.contrasts_at(depths), _reach(earlier), _depth(earlier)
+    )
     second = _carried_over(later, Footprint(alignment.warp.inverse), first, depths)
     second.score[is_off := misaligned(alignment)] = np.nan
     if np.isfinite(first.score + second.score).sum() < LEAST_COMMON:
         raise ValueError(f"{earlier.name} and {later.name} have no examined area in common.")
     usual_error = np.nan_to_num(alignment.usual_error)
-    found_after, change_map, table = find_changes(first, second, depths, usual_error)
+    found_after, change_map, table = find_changes(first, second, usual_error)
     found_before = earlier.found
     if parting:
         found_before, found_after, change_map, table = with_whole_view(
@@ -204,9 +206,8 @@ def _as_parted(view: SavedInspection, is_sure: bool) -> tuple[SavedInspection, s
     """Return a view that holds heat back everywhere as showing nothing to be sound, and say so."""
     sensitivity = view.sensitivity
     words = (
-        f"Only in {view.name} is heat held back everywhere, at "
-        f"{depth_words(sensitivity.far_side.best, view)}, so there the whole view "
-        f"{'has' if is_sure else 'may have'} parted or thinned."
+        f"Only in {view.name} is heat held back everywhere, at {held_back(view)}, so there the "
+        f"whole view {'has' if is_sure else 'may have'} parted or thinned."
     )
     blind = replace(sensitivity, depths=np.zeros_like(sensitivity.depths))
     if is_sure and view.doubt not in (None, Doubt.UNSTEADY):  # the mean curve needs no map
@@ -230,9 +231,18 @@ def _carried_over(
     found[place.box] = place.labels(view.found)
     score[place.box] = np.where(place.labels(view.examined), place.values(view.score), np.nan)
     contrasts[:, *place.box] = [place.values(image) for image in view.contrasts_at(depths)]
-    reach = np.zeros_like(like.reach)
+    reach, depth = np.zeros_like(like.reach), np.zeros_like(like.depth)
+    depth[place.box] = place.labels(_depth(view))
     reach[place.box] = place.values(_reach(view))
-    return AlignedMap(found, score, contrasts, reach)
+    return AlignedMap(found, score, contrasts, reach, depth)
+
+
+def _depth(view: SavedInspection) -> np.ndarray:
+    """Return an image of the findings' depths in root seconds. Old folders do not hold them."""
+    table = view.defects.reindex(columns=["defect", "diffusion_time"])
+    times = table.set_index("defect")["diffusion_time"].reindex(range(view.found.max() + 1))
+    depths = np.sqrt(times.fillna(np.inf).to_numpy(np.float32))
+    return np.where(view.found > 0, depths[view.found], 0)
 
 
 def _reach(view: SavedInspection) -> np.ndarray:

@@ -24,7 +24,7 @@ AUTOMATIC, TAPS, REDRAWN, DRAWN = "automatic", "taps", "redrawn", "drawn"
 MARK_COLUMNS = ["recording", "mark", "row", "col", "label", "verdict", "held_out"]
 MEASURED = (
     "recording", "contrast", "cnr", "time", "time_from_onset", "depth_mm", "depth_error_mm",
-    "depth_note", "confidence",
+    "depth_note", "diffusion_time", "confidence",
 )  # fmt: skip
 HALO = 3  # pixels around a finding, over which its probability fades
 TAPPED = 0.5  # the score of what taps alone have outlined

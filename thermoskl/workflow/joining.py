@@ -282,7 +282,7 @@ def _tables(
         }
         rows.append(measures | identity | place | chances)
         curves.append(view.curves[view.curves["defect"] == own].assign(**identity))
-    table = pd.DataFrame(rows).astype(TYPES)
+    table = pd.DataFrame(rows, columns=list(rows[0] | TYPES)).astype(TYPES)
     if "marks" in table:  # only some of the views may have had any
         table["marks"] = table["marks"].fillna(0).astype(int)
     return table, join_curves(curves)

@@ -49,7 +49,8 @@ def open_old_inspection(
 ) -> Inspection:
     """Add what format 1 lacks: kinds, a depth for each pixel, and a measured sensitivity."""
     found, score, examined = images["found"], images["score"], images["examined"]
-    defects = pd.DataFrame(facts["defects"]).assign(kind="unknown", kind_confidence=np.nan)
+    unknown = {"kind": "unknown", "kind_confidence": np.nan, "diffusion_time": np.nan}
+    defects = pd.DataFrame(facts["defects"]).assign(**unknown)
     # Its y_mm ran downwards.
     defects["x_mm"], defects["y_mm"] = to_millimetres(
         defects["row"], defects["col"], len(found), facts["pixel_size"] or np.nan

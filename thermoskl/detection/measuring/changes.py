@@ -9,13 +9,14 @@ from skimage.morphology import isotropic_opening
 
 from thermoskl.core.masks import filled_in
 from thermoskl.detection.measuring.defects import border_of
-from thermoskl.detection.measuring.edges import missing_edge
+from thermoskl.detection.measuring.edges import has_moved_out, lacks_edge
 from thermoskl.detection.network.findings import MIN_AREA, label_regions
 from thermoskl.detection.sensitivity.construction import FarSide
 from thermoskl.detection.sensitivity.result import THINNEST
 
 SURE = 0.6  # of the score, which is a probability of 80%: a finding mostly under it is doubtful
 ALIKE = 0.8  # of one recording's reach; if the other sees less deep, it cannot show a change
+WAVER = 0.7  # pixels by which an outline moves all round from one recording to the next
 MARGIN = 40  # pixels around a defect, in which the recordings' scatter is measured
 GROWTHS = (2, 3, 4, 6, 9, 14, 20)  # pixels by which an outline is moved, to see what would show
 COLUMNS = [
@@ -28,13 +29,15 @@ class AlignedMap(NamedTuple):
     """One inspection, on the grid that both share.
 
     ``score`` is NaN where nothing was examined. ``contrasts`` are (n_depths, height, width), and
-    ``reach`` is how deep the recording saw at each pixel, or NaN if that is not known.
+    ``reach`` is how deep the recording saw at each pixel, or NaN if that is not known. ``depth`` is
+    that of a pixel's finding, infinite if it is not known, and 0 off the findings.
     """
 
     found: np.ndarray
     score: np.ndarray
     contrasts: np.ndarray
     reach: np.ndarray
+    depth: np.ndarray
 
     def is_sure(self, area: np.ndarray) -> bool:
         """Tell whether the map is sure of a defect in the examined part of an area."""
@@ -60,12 +63,11 @@ def find_parting(before: FarSide, after: FarSide) -> Parting | None:
 
 
 class _Pair(NamedTuple):
-    """Two inspections. ``inner`` flags where both have good contrasts, at these ``depths``."""
+    """Two inspections. ``inner`` flags where both have good contrasts."""
 
     first: AlignedMap
     other: AlignedMap
     inner: np.ndarray
-    depths: np.ndarray
     error: float
 
     def swapped(self) -> "_Pair":
@@ -96,20 +98,31 @@ class _Pair(NamedTuple):
         # A defect that is new or gone is so as a whole.
         return defect if flagged.any() and not core.any() else flagged
 
+    def rim(self, defect: np.ndarray, smaller: np.ndarray) -> np.ndarray:
+        """Flag what the first's defect has more, if it has grown thinly but all round."""
+        first, other, core = self.first, self.other, defect & smaller
+        growth = np.sqrt(defect.sum() / np.pi) - np.sqrt(smaller.sum() / np.pi)
+        sound = (first.found == 0) & (other.found == 0)
+        is_grown = (
+            growth > max(WAVER, self.error)
+            and first.is_sure(defect)
+            and other.is_sure(smaller)
+            and has_moved_out(first.contrasts, other.contrasts, defect, core, sound, self.inner)
+        )
+        return defect & ~smaller & is_grown
+
     def _is_changed(self, zone: np.ndarray, core: np.ndarray) -> bool:
         first, other, inner = self.first, self.other, self.inner
-        if not first.is_sure(zone):
+        # A recording that saw less deep than the defect lies says nothing of it.
+        needed = min(ALIKE * np.median(first.reach[zone]), first.depth[zone | core].max())
+        if not first.is_sure(zone) or np.median(other.reach[zone]) < needed:
             return False
         sound, beside = (first.found == 0) & inner, ndimage.maximum_filter(zone, 3)
         if 2 * np.sum(beside & sound) >= np.sum(beside & core):
             is_even = ~ndimage.maximum_filter(other.found > 0, 7)
-            steps = missing_edge(first.contrasts, other.contrasts, zone, sound, inner, is_even)
-        else:  # it lies within the defect, so only the other recording has an edge there
-            steps = missing_edge(other.contrasts, first.contrasts, core, zone, inner, ~sound)
-        if steps is None:
-            return False
-        depth = np.exp(np.average(np.log(self.depths), weights=steps))
-        return not np.median(other.reach[zone]) < min(ALIKE * np.median(first.reach[zone]), depth)
+            return lacks_edge(first.contrasts, other.contrasts, zone, sound, inner, is_even)
+        # It lies within the defect, so only the other recording has an edge there.
+        return lacks_edge(other.contrasts, first.contrasts, core, zone, inner, ~sound)
 
     def least_growth(self, defect: np.ndarray, core: np.ndarray) -> float:
         """Enlarge a defect in the first's images until that shows. Return by how many pixels."""
@@ -128,7 +141,7 @@ class _Pair(NamedTuple):
 
 
 def find_changes(
-    before: AlignedMap, after: AlignedMap, depths: np.ndarray, error: float
+    before: AlignedMap, after: AlignedMap, error: float
 ) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
     """Return the later defects under the earlier numbers, the map of changes, and their table.
 
@@ -137,7 +150,7 @@ def find_changes(
     """
     common = np.isfinite(before.score + after.score)
     inner = ~ndimage.maximum_filter(border_of(common), 3) & common  # contrasts at a border are poor
-    whole = _Pair(after, before, inner, depths, error)
+    whole = _Pair(after, before, inner, error)
     renumbered = _renumber(whole)
     change_map, rows = np.where(common, 0.0, np.nan), []
     for number in np.setdiff1d(np.union1d(before.found, renumbered), [0]).tolist():
@@ -187,6 +200,8 @@ def _name(pair: _Pair, old: np.ndarray, new: np.ndarray) -> tuple[str, np.ndarra
         return "not compared", gained, lost
     if not (old.any() and new.any()):
         return "new" if gained.any() else "gone" if lost.any() else "uncertain", gained, lost
+    if not (gained | lost).any():
+        gained, lost = pair.rim(new, old), pair.swapped().rim(old, new)
     if not (gained | lost).any():
         return "unchanged", gained, lost
     if gained.sum() > lost.sum():

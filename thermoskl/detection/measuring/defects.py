@@ -25,7 +25,7 @@ COLUMNS = [
     "recording", "defect", "row", "col", "area", "diameter", "area_mm2", "diameter_mm",
     "contrast", "cnr", "time", "depth_mm", "depth_error_mm", "depth_note",
     "confidence", "touches_border", "length", "width", "length_mm", "width_mm", "orientation",
-    "x_mm", "y_mm", "kind", "kind_confidence",
+    "x_mm", "y_mm", "kind", "kind_confidence", "diffusion_time",
 ]  # fmt: skip
 TYPES = dict.fromkeys(COLUMNS[6:], float) | {"depth_note": str, "kind": str, "touches_border": bool}
 CURVE_COLUMNS = ["recording", "defect", "time", "measured", "sound", "noise"]
@@ -101,6 +101,9 @@ def describe_defects(
             right. NaN where the recording cannot tell. A fill's is that of its lower face.
         ``depth_note``
             Why there is no depth, such as "shallower than 0.3 mm", or an empty string.
+        ``diffusion_time``
+            Its depth^2 / diffusivity in seconds, which needs no `diffusivity`. For a defect that is
+            too shallow to time, it is an upper bound.
         ``confidence``
             `DefectDetector`'s probability that the region is on a real defect.
         ``touches_border``
@@ -227,6 +230,7 @@ def _describe(
             "kind_confidence": kind_confidence[number - 1],
             "depth_mm": speed * depth.value,
             "depth_error_mm": speed * depth.error,
+            "diffusion_time": np.fmin(depth.value, depth.bound) ** 2,
             "depth_note": depth.note.format(bound=speed * depth.bound),
         }
         yield identity | geometry(*pixels) | measures | judged, pd.DataFrame(identity | curve)

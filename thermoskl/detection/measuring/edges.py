@@ -14,20 +14,21 @@ from thermoskl.detection.physics.residuals import grain
 SIGNIFICANT = 4.0  # standard deviations of the same step, taken elsewhere in the two recordings
 LEAST_SCATTER = 0.005  # of the rise; the model of sound material is no better than that
 LEFT_OVER = 0.5  # of a step: with more left, the defect is only fainter
+GAINS = (0.9, 1.3)  # of its step, when a defect has grown a little and is seen as before
 MIN_PLACES = 30  # at which the scatter is measured
 BAND = 3  # pixels on each side of an edge, at least
 BANDS = np.array([0.2, 0.5])  # of the area's radius, for a sharp edge and for a soft one
 
 
-def missing_edge(
+def lacks_edge(
     shown: np.ndarray,
     other: np.ndarray,
     defect: np.ndarray,
     sound: np.ndarray,
     valid: np.ndarray,
     is_even: np.ndarray,
-) -> np.ndarray | None:
-    """Return an edge's step at each depth, if one recording shows it and the other does not.
+) -> bool:
+    """Tell whether one recording shows an edge and the other does not.
 
     Their contrasts are (n_depths, height, width). The edge is where the areas ``defect`` and
     ``sound`` meet, within what is ``valid``. ``is_even`` flags where the other has no edges.
@@ -50,9 +51,39 @@ def missing_edge(
         best = np.argmax(np.abs(own) / scatter)
         is_clear = abs(own[best] - left[best]) > SIGNIFICANT * scatter[best]
         if is_clear and abs(left[best]) < LEFT_OVER * abs(own[best]):
-            # A defect shows with the other sign at depths far above its own.
-            return np.maximum(own * np.sign(own[len(own) // 2 :].sum()), 1e-9)
-    return None
+            return True
+    return False
+
+
+def has_moved_out(
+    shown: np.ndarray,
+    other: np.ndarray,
+    defect: np.ndarray,
+    core: np.ndarray,
+    sound: np.ndarray,
+    valid: np.ndarray,
+) -> bool:
+    """Tell whether a defect's edge lies further out all round than in the other recording.
+
+    There it is only ``core``. Each recording's step is scaled to 1, and the two are compared along
+    the whole edge, in which the noise and any shift between the views average out.
+    """
+    inside = ndimage.minimum_filter(core, 3) & valid
+    near, around = (ndimage.maximum_filter(defect, size) & valid for size in (3, 3 + 2 * BAND))
+    edge, outside = near & ~inside, around & ~near & sound
+    if not (inside.any() and outside.any()):
+        return False
+    both = np.array([shown, other])
+    both = both - both[..., outside].mean(axis=-1)[..., None, None]
+    steps = both[..., inside].mean(axis=-1)
+    if not steps.all():
+        return False
+    first, second = both / steps[..., None, None]
+    scatter = np.hypot(_scatter(first - second, edge, inside | outside, valid), LEAST_SCATTER)
+    best = scatter.argmin()
+    # A defect also looks wider if it is out of focus, and narrower if the heat hardly reached it.
+    is_alike = GAINS[0] < steps[0, best] / steps[1, best] < GAINS[1]
+    return bool(is_alike and (first - second)[best, edge].mean() > SIGNIFICANT * scatter[best])
 
 
 def _scatter(
