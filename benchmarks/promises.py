@@ -123,7 +123,7 @@ def depths(name: str, part: Part) -> Iterator[dict]:
     for rise in RISES:
         found = part.inspect(part.film(part.sound, rise))
         seen, narrowest = found.seen_depth, found.detection_rates["width"].min() * part.side
-        if found.doubt or not np.median(seen):
+        if not np.median(seen):
             yield {"kind": name, "rise": rise, "factor": 1, "seen_mm": 0}
             continue
         for factor in (1, 1, 1, 1.5):

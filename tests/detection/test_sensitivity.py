@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 import thermoskl as tk
 from thermoskl.datasets import make_composite_plate, make_mural
 from thermoskl.detection.measuring.doubt import Doubt
+from thermoskl.detection.sensitivity.gaps import Gap, Planter
 from thermoskl.detection.sensitivity.staircase import Staircase
 from thermoskl.detection.sensitivity.trials import Trials
 
@@ -96,6 +97,27 @@ def test_a_sound_wall_that_is_hardly_heated_is_too_weakly_heated():
     recording = wall(0.3).recording
     result = tk.inspect_recording(recording, **SIZES)
     assert result.doubt is Doubt.SHORT and "too weakly heated" in result.headline
+
+
+def test_a_wall_that_is_loose_everywhere_gets_bounds_that_hold_and_is_not_told_to_wait():
+    gap = {"row": 28, "col": 32, "shape": "disc", "diameter": 1, "depth": 0.003}
+    result = tk.inspect_recording(wall(defects=[gap], painted=False).recording, **SIZES)
+    depths = re.search(r"held back everywhere at ([\d.]+)(?: to ([\d.]+))? mm", result.headline)
+    assert float(depths[1]) < 3.3 and float(depths[2] or depths[1]) > 2.7
+    assert "too short" not in result.headline
+
+
+def test_gaps_are_planted_alike_in_pixels_that_the_detector_bins():
+    recording, effects = wall(10).recording, []
+    for zoom in (1, 3):
+        frames = recording.frames.repeat(zoom, axis=1).repeat(zoom, axis=2)
+        analysis = tk.Analysis(tk.Recording(frames, recording.times))
+        assert (analysis.cropped.binning > 1) == (zoom > 1)
+        planter = Planter(analysis, analysis.seen, zoom * 5e-7**0.5 / SIDE, sideways=1)
+        planted = planter.plant([Gap(28 * zoom + zoom // 2, 32 * zoom + zoom // 2, 12 * zoom, 7)])
+        added = planted.images - analysis.images
+        effects.append([added.max(), np.mean(planted.cropped.defect > 0), added[-1].mean()])
+    assert effects[1] == pytest.approx(effects[0], rel=0.25)
 
 
 def test_the_estimator_warns_if_it_finds_nothing_and_misses_planted_gaps():

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import thermoskl as tk
+from thermoskl.simulation.echoes import DISTANCES, Host, Stratum, disc_echo, inclusion_echo
 
 WALL = [tk.Layer("lime plaster", 0.1)]
 ON_STONE = [tk.Layer("lime plaster", 0.008), tk.Layer("sandstone", 0.1)]
@@ -44,6 +45,20 @@ def test_a_planted_defect_has_the_contrast_of_a_simulated_one(case):
     most = 1.1 if case == "from behind" else 1.04
     assert 0.85 < np.abs(planted).max() / np.abs(true).max() < most
     assert np.linalg.norm(planted - true) < 0.25 * np.linalg.norm(true)
+
+
+@pytest.mark.parametrize("is_transmitted", [False, True])
+@pytest.mark.parametrize("depth", [0.3, 1.5])
+def test_a_disc_is_solved_as_on_a_fine_grid(depth, is_transmitted):
+    radius, roots = 16, np.array([0.2, 0.5, 1])
+    host = Host([Stratum(1), Stratum(1.5, 0.6)], loss=0.02).spreading(8)
+    gap = host, (depth, depth), Stratum(3e-3, 1e-3), roots, is_transmitted
+    # The grid's edges are mirrors, so a quarter of the disc lies in its corner.
+    distances = np.hypot(*np.indices((112, 112)) + 0.5)
+    on_grid = inclusion_echo(np.clip(radius - distances + 0.5, 0, 1), *gap)[:, 0]
+    for profile, row in zip(disc_echo(radius, *gap), on_grid, strict=True):
+        along = np.interp(distances[0] / radius, DISTANCES, profile)
+        assert np.abs(along - row).max() < 0.1 * np.abs(row).max()
 
 
 def test_the_recording_is_kept_and_its_lost_pixels_stay_lost():

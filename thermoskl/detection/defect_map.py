@@ -20,7 +20,7 @@ from thermoskl.detection.network.findings import MIN_AREA, label_regions, name_k
 from thermoskl.detection.network.outputs import KINDS
 from thermoskl.detection.sensitivity.result import Sensitivity
 from thermoskl.detection.sensitivity.trials import Trials, finder
-from thermoskl.simulation.materials import Material
+from thermoskl.simulation.materials import Material, materials_like
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -149,13 +149,16 @@ def with_sensitivity(
 
     diffusivity, side = found.diffusivity, found.pixel_size
     scale = np.sqrt(diffusivity) / side if diffusivity and side else None
-    sideways = None if material is None else float(np.sqrt(np.mean(material.anisotropy)))
+    candidates = [material] if material else materials_like(diffusivity) if diffusivity else []
+    sideways = max((float(np.mean(each.anisotropy)) ** 0.5 for each in candidates), default=None)
     sound = found.examined & (found.found == 0)
     sensitivity = Trials(analysis, find, sound, scale, sideways).measure(part)
     doubt = found.doubt
     is_blind = found.defects.empty and sensitivity.sees_little(found.examined)
     if is_blind and doubt not in (Doubt.UNSTEADY, Doubt.LOOSE):
         doubt = model._blindness if is_shipped else Doubt.MISSED
+        if doubt is Doubt.SHORT and sensitivity.far_side.most**2 < sensitivity.duration:
+            doubt = Doubt.THIN  # the heat has crossed it, so a longer recording would not help
     return replace(found, sensitivity=sensitivity, doubt=doubt)
 
 

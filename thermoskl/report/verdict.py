@@ -11,6 +11,7 @@ from thermoskl.report.sensitivity import far_side, promise, reach_of_needed
 
 REMEDIES = {
     Doubt.SHORT: "Heat more strongly, and record for longer.",
+    Doubt.THIN: "Heat more briefly and more strongly, and film faster.",
     Doubt.UNSTEADY: "Record again from a tripod.",
     Doubt.LOOSE: "Film a wider view that takes in sound material, or add taps as marks.",
     Doubt.UNFAMILIAR: "Look at the standard images, or add taps as marks.",
@@ -21,7 +22,7 @@ REMEDIES = {
 def defect_headline(found: DefectMap) -> str:
     """Say what was found. An all-clear also says what would have been."""
     if found.doubt:
-        held = far_side(found) if found.doubt is Doubt.SHORT else ""
+        held = far_side(found) if found.doubt in (Doubt.SHORT, Doubt.THIN) else ""
         return f"This recording cannot be judged: it is {found.doubt.value}. {held}".strip()
     if len(table := found.defects):
         is_sure = ~is_doubtful(table)

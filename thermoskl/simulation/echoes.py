@@ -7,6 +7,7 @@ and the heat that flows around that sheet is solved for in three dimensions.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 ROOT_RATIO = 1.45  # from one value of p to the next
 N_STEPS = 2**15  # of the even time axis on which curves are convolved
 SMOOTHING = 2e-4  # of the inversion: errors in a transform that are smaller are not amplified
+DISTANCES = np.linspace(0, 8, 513)  # from the centre of a disc, in its radii
 
 
 class Stratum(NamedTuple):
@@ -93,12 +95,77 @@ def inclusion_echo(
     ``cover`` is the share of each pixel under which ``insert`` replaces the host between two
     ``depths``. The heating is even, and comes from the far face if it ``is_transmitted``.
     """
-    p = roots[:, None, None]
     waves = np.ix_(*(np.pi * np.arange(n) / n for n in cover.shape))
+    stiffness, transfer = _sheet(host, depths, insert, roots, waves, is_transmitted)
+    return _images(transfer * _spectra(_solve_sheet(np.sqrt(cover), stiffness)))
+
+
+def disc_echo(
+    radius: float,
+    host: Host,
+    depths: tuple[float, float],
+    insert: Stratum,
+    roots: np.ndarray,
+    is_transmitted: bool = False,
+) -> np.ndarray:
+    """Return a round gap's `inclusion_echo` at each of `DISTANCES`, (n_roots, n_distances).
+
+    ``radius`` is in pixels, and heat must spread alike down and across. The symmetry leaves only a
+    few unknowns, which Galerkin's method finds.
+    """
+    disc = _unit_disc()
+    waves = disc.wavenumbers[None] / radius, np.zeros((1, 1))
+    stiffness, transfer = _sheet(host, depths, insert, roots, waves, is_transmitted)
+    systems = disc.overlaps + (disc.spectra * stiffness) @ disc.spectra.T
+    sources = np.linalg.solve(systems, disc.areas[:, None]).mT @ disc.spectra
+    pixel = np.exp(-(waves[0] ** 2) / 24)  # a square pixel blurs with a variance of 1 / 12
+    return (sources * transfer * pixel)[:, 0] @ disc.modes
+
+
+class _Disc(NamedTuple):
+    """Shapes of the source in a unit disc, and the Bessel modes of the cylinder around it."""
+
+    wavenumbers: np.ndarray
+    modes: np.ndarray
+    spectra: np.ndarray
+    overlaps: np.ndarray
+    areas: np.ndarray
+
+
+@cache
+def _unit_disc(n_shapes: int = 6, n_modes: int = 120) -> _Disc:
+    rim = DISTANCES[-1]
+    wavenumbers = np.append(0, special.jn_zeros(1, n_modes - 1)) / rim
+    norms = rim * np.abs(special.j0(wavenumbers * rim)) / np.sqrt(2)
+
+    def modes(radii: np.ndarray) -> np.ndarray:
+        return special.j0(np.outer(wavenumbers, radii)) / norms[:, None]
+
+    # The shapes fall to zero at the edge as a root does, as the jump across a crack does.
+    step = np.pi / 2 / n_modes
+    angles = step * (np.arange(n_modes) + 0.5)
+    shapes = np.sin(np.outer(2 * np.arange(n_shapes) + 1, angles))
+    weighted = shapes * np.cos(angles) * np.sin(angles) * step
+    spectra = weighted @ modes(np.cos(angles)).T
+    return _Disc(wavenumbers, modes(DISTANCES), spectra, weighted @ shapes.T, weighted.sum(axis=1))
+
+
+def _sheet(
+    host: Host,
+    depths: tuple[float, float],
+    insert: Stratum,
+    roots: np.ndarray,
+    waves: Sequence[np.ndarray],
+    is_transmitted: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return how a sheet's source acts on itself and on the surface, at each root and wavenumber.
+
+    The first of the ``waves`` must be zero.
+    """
+    p = roots[:, None, None]
     upwards, passed = _across(host.between(0, depths[0]), p, host.loss, waves)
     downwards, _ = _across(host.between(depths[0])[::-1], p, host.loss, waves)
-    shape = (len(roots), *cover.shape)
-    upwards, passed, downwards = (np.broadcast_to(a, shape) for a in (upwards, passed, downwards))
+    upwards, passed, downwards = np.broadcast_arrays(upwards, passed, downwards, *waves)[:3]
     above, through, sound = (a[:, :1, :1] for a in (upwards, passed, downwards))
     flawed, _ = _across([*host.between(depths[1])[::-1], insert], p, host.loss)
 
@@ -111,8 +178,7 @@ def inclusion_echo(
         1 / through if is_transmitted else through / (host.factor(p) / p * (above + sound))
     )
     drive = size * temperature * np.where(resists, flux, -1)
-    sources = _spectra(_solve_sheet(np.sqrt(cover), stiffness))
-    return _images(sources * drive * passed * np.where(resists, downwards, 1) / total)
+    return stiffness, drive * passed * np.where(resists, downwards, 1) / total
 
 
 def _across(

@@ -85,6 +85,11 @@ def diffusivity_of(material: float | str | Material | None) -> float | None:
     return material
 
 
+def materials_like(diffusivity: float) -> list[Material]:
+    """Return the table's materials whose diffusivity is within a factor of three of this one."""
+    return [each for each in TABLE.values() if 1 / 3 < each.diffusivity / diffusivity < 3]
+
+
 def air_gap(thickness: float) -> Material:
     """Return still air that also passes the heat which the faces of a gap radiate across it."""
     air = TABLE["air"]

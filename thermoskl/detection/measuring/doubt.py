@@ -16,6 +16,7 @@ class Doubt(Enum):
     """Why a recording cannot be judged. Each value completes "it is ..."."""
 
     SHORT = "too short or too weakly heated"
+    THIN = "filmed too slowly or heated too weakly for so thin a layer"
     UNSTEADY = "too unsteady"
     LOOSE = "loose nearly everywhere, with too little sound material to compare with"
     UNFAMILIAR = "unlike the walls and plates that the detector was trained on"

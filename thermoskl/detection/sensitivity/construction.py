@@ -159,8 +159,10 @@ def _mean_errors(model: ConductionModel, curve: np.ndarray, n_pixels: float) -> 
     return filters.white / n_pixels + shapes.T @ shapes + np.diag((CURVE_ERROR * rise) ** 2)
 
 
-def bound_spread(cropped: ImageAnalysis, host: Host) -> tuple[float, float]:
-    """Return how fast heat spreads sideways, at least and at most, in pixels per root second.
+def bound_spread(cropped: ImageAnalysis, host: Host) -> tuple[float, float, float]:
+    """Return how fast heat spreads sideways, in pixels per root second: at least, likely, at most.
+
+    The likely value is one standard deviation above the best, and the bounds two from it.
 
     Any pattern in the absorbed heat, of paint or of a bare surface's grain, fades as it spreads.
     So each band of the early image's wavenumbers is followed through the later images. What does
@@ -168,7 +170,7 @@ def bound_spread(cropped: ImageAnalysis, host: Host) -> tuple[float, float]:
     """
     model, filters, residuals = cropped.model, cropped.model.filters, cropped.residuals
     if model.bins.is_transmitted:  # the pattern is on the other face
-        return 0.0, np.inf
+        return 0.0, np.inf, np.inf
     is_sound = cropped.coarse(cropped.is_object & (cropped.defect < 0)) > 0.5
     images = model.images - residuals.values * (model.strength * ~is_sound)
     spectra = fft.dctn(images, axes=(1, 2), norm="ortho").reshape(len(images), -1)
@@ -197,4 +199,5 @@ def bound_spread(cropped: ImageAnalysis, host: Host) -> tuple[float, float]:
     misfits /= max(misfits.min() / (len(BANDS) * len(plain) / 2), 1)
     first, last = np.flatnonzero(misfits <= misfits.min() + DOUBT)[[0, -1]]
     edges = np.r_[0, np.sqrt(spreads[1:] * spreads[:-1]), np.inf] * cropped.binning
-    return float(edges[first]), float(edges[last + 1])
+    likely = spreads[misfits <= misfits.min() + 1][-1] * cropped.binning
+    return float(edges[first]), float(likely), float(edges[last + 1])

@@ -1,16 +1,17 @@
 """Round gaps in a recording's binned images, and the signal that each would have."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from thermoskl.core.table import Table
 from thermoskl.detection.analysis import Analysis
 from thermoskl.detection.image_analysis import ImageAnalysis, analyse_images
+from thermoskl.detection.network.array_layers import bin_pixels
 from thermoskl.detection.physics.diffusion import DARKEST, diffusion_blur
 from thermoskl.detection.physics.residuals import ConductionModel, grain
 from thermoskl.detection.physics.time_bins import POOLED
@@ -20,13 +21,13 @@ from thermoskl.detection.sensitivity.construction import (
     fit_construction,
     sound_curves,
 )
-from thermoskl.simulation.echoes import Stratum, inclusion_echo
+from thermoskl.simulation.echoes import DISTANCES, Stratum, disc_echo
 
 # A planted gap resists heat as a layer of the material does that is this many times as thick as the
 # heat reaches. That is 0.4 mm of air in plaster filmed for 200 s, or 0.1 mm in a laminate for 12 s.
 RESISTANCE = 1.2
-# Where the recording does not show how fast heat spreads sideways, it is taken to do so this many
-# times as fast as downwards. That is a laminate which conducts nine times better along its plies.
+# Where neither the recording nor the material tells how fast heat spreads sideways, it is taken to
+# do so this many times as fast as downwards, as in a carbon laminate.
 SAFE_SPREAD = 3.0
 # With no diffusivity either, gaps are planted as if heat reached this many of the detector's pixels
 # down, and the promise names how much wider than deep that made them.
@@ -35,7 +36,6 @@ FAINTEST = 0.2  # of the typical signal; nothing is promised where there is less
 LEVELS = np.geomspace(FAINTEST, 1, 6)  # of signal, to which a depth is carried
 GRAINY = 0.08  # the noise in the model's strength from which it is no longer trusted
 N_DEPTHS = 40
-N_CELLS = 12  # across a gap, when it is solved
 
 
 class Gap(NamedTuple):
@@ -48,16 +48,31 @@ class Gap(NamedTuple):
 
 
 class PlantedAnalysis(Analysis):
-    """A recording's analysis with something added to its images. Each part is made when used."""
+    """A recording's analysis with something added to its images. Each part is made when used.
 
-    def __init__(self, original: Analysis, added: np.ndarray) -> None:
-        renewed = ("table", "X", "cropped", "is_object")
+    ``added`` is in the pixels at which the original's analysis stopped, and this one goes no finer.
+    """
+
+    def __init__(self, original: Analysis, coarse: np.ndarray, added: np.ndarray) -> None:
+        renewed = ("table", "X", "images", "cropped", "is_object")
         vars(self).update({k: v for k, v in vars(original).items() if k not in renewed})
-        self.images, self._original, self._added = original.images + added, original, added
+        self._original, self._coarse, self._added = original, coarse, added
+
+    @cached_property
+    def images(self) -> np.ndarray:  # type: ignore[override]
+        return self._original.images + self._original.cropped.fine(self._added)
 
     @cached_property
     def cropped(self) -> ImageAnalysis:  # type: ignore[override]
-        return analyse_images(self.images, self.present, self.bins, self.trained)
+        before = self._original.cropped
+        present = before.coarse(self.present) >= 0.5
+        after = analyse_images(self._coarse + self._added, present, self.bins, self.trained)
+        maps = [after.defect, after.is_object, after.depth, after.depth_error, *after.kinds]
+        defect, is_object, depth, error, *kinds = before.fine(np.array(maps, np.float32))
+        return replace(
+            after, defect=defect, is_object=is_object > 0.5, kinds=np.array(kinds), depth=depth,
+            depth_error=error, binning=before.binning * after.binning,
+        )  # fmt: skip
 
     @cached_property
     def is_object(self) -> np.ndarray:  # type: ignore[override]
@@ -69,7 +84,8 @@ class PlantedAnalysis(Analysis):
         table = self._original.table
         matrix, moments = self.bins.to_frames(table.times)
         curves = np.array([np.interp(table.times, moments, each) for each in matrix.T], np.float32)
-        added = np.array([self.uncrop(image, 0)[self.pixels] for image in self._added])
+        images = self._original.cropped.fine(self._added)
+        added = np.array([self.uncrop(image, 0)[self.pixels] for image in images])
         return replace(table, values=table.values + added.T @ curves)
 
 
@@ -95,12 +111,13 @@ class Planter:
         cropped, self.analysis = analysis.cropped, analysis
         model, weights = cropped.model, cropped.coarse(sound) + 1e-9
         self.host, self.far_side = fit_construction(model, weights)
-        (least, most), reach = bound_spread(cropped, self.host), np.sqrt(analysis.bins.duration)
+        least, likely, most = bound_spread(cropped, self.host)
+        reach = np.sqrt(analysis.bins.duration)
         self.is_scaled = scale is not None or bool(most < SAFE_SPREAD * least)
         self.scale = scale or (most if self.is_scaled else NOMINAL_REACH * cropped.binning / reach)
         # A close bound is a measurement. A wide one only limits what is assumed.
         assumed = np.inf if most < 1.5 * least else (sideways or SAFE_SPREAD) * self.scale
-        self.spread = max(self.scale, float(np.clip(assumed, least, most)))
+        self.spread = max(self.scale, float(np.clip(assumed, least, likely)))
         is_through = analysis.bins.is_transmitted
         self._floor = self.host.strata[0].thickness if is_through else self.far_side.best
         deepest = 0.95 * self._floor if is_through else min(1.5 * reach, 0.95 * self._floor)
@@ -108,24 +125,31 @@ class Planter:
         self.depths = deepest * np.geomspace(1 / 30, 1, N_DEPTHS)
 
         self.roots, self._curves = sound_curves(model, self.host)
-        strengths = _strength(model)
-        self._strength = cropped.fine(strengths[None])[0]
+        self._images = bin_pixels(analysis.images, cropped.binning)
+        self._strength = strengths = _strength(model)
         # Weighted by itself, so that a shadow over most of the view is not what is typical.
         typical = np.quantile(strengths, 0.5, weights=weights * strengths, method="inverted_cdf")
-        self.signal = np.where(self._strength > FAINTEST * typical, self._strength / typical, 0)
-        self._typical, self._echo, self._ratios = typical, cache(self._solve), cache(self._filter)
+        signal = cropped.fine(strengths[None])[0] / typical
+        self.signal = np.where(signal > FAINTEST, signal, 0)
+        self._typical, self._ratios = typical, cache(self._filter)
 
     def plant(self, gaps: list[Gap]) -> Analysis:
         """Return the analysis of the recording with these gaps in it."""
-        added = np.zeros_like(self.analysis.images)
+        added, binning = np.zeros_like(self._images), self.analysis.cropped.binning
+        host, air = self.host.spreading(self.spread / binning), Stratum(GAS * self.resistance, GAS)
         for gap in gaps:
-            echo = self._echo(gap.width, gap.depth)
-            half = echo.shape[-1] // 2
-            box = tuple(slice(max(at - half, 0), at + half + 1) for at in gap[:2])
-            height, width = self._strength[box].shape
-            top, left = (side.start + half - at for side, at in zip(box, gap, strict=False))
-            added[:, *box] += echo[:, top : top + height, left : left + width] * self._strength[box]
-        return PlantedAnalysis(self.analysis, added)
+            radius, faces = gap.width / 2 / binning, (gap.depth, gap.depth)
+            echo = disc_echo(
+                radius, host, faces, air, self.roots, self.analysis.bins.is_transmitted
+            )
+            reach = min(1 + (4 * self.spread * gap.depth / binning + 2) / radius, DISTANCES[-1])
+            echo *= np.clip(4 * (1 - DISTANCES / reach), 0, 1)  # so that the box has no edge
+            centre = [(at + 0.5) / binning - 0.5 for at in (gap.row, gap.col)]
+            box, distances = box_around(centre, reach * radius, added.shape[1:])
+            steps = np.rint(distances / (radius * DISTANCES[1])).astype(np.intp)
+            images = (self._curves.T @ echo).astype(np.float32).take(steps, axis=1, mode="clip")
+            added[:, *box] += images * self._strength[box]
+        return PlantedAnalysis(self.analysis, self._images, added)
 
     def signal_under(self, width: float, visible: np.ndarray) -> np.ndarray:
         """Return the `signal` of a gap that is centred on each pixel."""
@@ -153,24 +177,6 @@ class Planter:
         front, slowing = self.host.strata[0].thickness, self.host.strata[-1].effusivity
         return depths - max(1 - slowing, 0) * np.maximum(depths - front, 0)
 
-    def _solve(self, width: float, depth: float) -> np.ndarray:
-        """Return the images of a gap under a pixel of strength 1, in a square of an odd side."""
-        margin = min(3 * self.spread * depth, 1.5 * width) + 2
-        side = 2 * int(width / 2 + margin) + 1
-        # The solver mirrors its edges, so a quarter is solved, with the gap's centre in the corner.
-        n_cells = fft.next_fast_len(round(min(N_CELLS / width, 1) * side / 2), real=True)
-        cell = side / 2 / n_cells
-        steps = cell * (np.arange(n_cells) + 0.5)
-        radii = np.hypot(steps[:, None], steps)
-        cover = np.clip((width / 2 - radii) / cell + 0.5, 0, 1)
-        host, air = self.host.spreading(self.spread / cell), Stratum(GAS * self.resistance, GAS)
-        is_through = self.analysis.bins.is_transmitted
-        factors = inclusion_echo(cover, host, (depth, depth), air, self.roots, is_through)
-        factors *= np.clip((side - 2 * radii) / margin, 0, 1)  # so that the square has no edge
-        images = np.tensordot(self._curves.T, factors, 1).astype(np.float32)
-        images = np.pad(images, [(0, 0), (n_cells, 0), (n_cells, 0)], "symmetric")
-        return np.array([cv2.resize(image, (side, side)) for image in images])
-
     def _filter(self, width: float) -> np.ndarray:
         """Return a gap's rough signal-to-noise ratio at each of `LEVELS` and each depth."""
         cropped, depths = self.analysis.cropped, self.depths[:, None, None]
@@ -186,6 +192,18 @@ class Planter:
             errors = filters.noise + filters.nuisance + filters.white * (1 / n_pixels - 1 / POOLED)
             ratios.append(np.sum(echoes.T * np.linalg.solve(errors, echoes.T), axis=0))
         return np.maximum.accumulate(np.log(np.maximum(ratios, 1e-300))[:, ::-1], axis=1)[:, ::-1]
+
+
+def box_around(
+    centre: Sequence[float], reach: float, shape: tuple[int, ...]
+) -> tuple[tuple[slice, ...], np.ndarray]:
+    """Return the box of an image that is within ``reach`` of a point, and the distances in it."""
+    box = tuple(
+        slice(max(int(at - reach), 0), min(int(at + reach) + 1, n))
+        for at, n in zip(centre, shape, strict=True)
+    )
+    rows, cols = np.ogrid[box]
+    return box, np.hypot(rows - centre[0], cols - centre[1])
 
 
 def _strength(model: ConductionModel) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from thermoskl.core.masks import depth_in
 from thermoskl.detection.analysis import Analysis
-from thermoskl.detection.sensitivity.gaps import Gap, Planter
+from thermoskl.detection.sensitivity.gaps import Gap, Planter, box_around
 from thermoskl.detection.sensitivity.result import BREADTH, RATE, Sensitivity
 from thermoskl.detection.sensitivity.staircase import Staircase
 
@@ -108,17 +108,12 @@ class Trials:
         return np.geomspace(narrowest, widest, 1 + int(np.ceil(np.log2(widest / narrowest) - 0.2)))
 
     def _run_rounds(self) -> None:
-        staircase, numbers, deepest = (
-            self.staircase,
-            range(len(self.widths)),
-            self.planter.depths[-1],
-        )
+        staircase, numbers = self.staircase, range(len(self.widths))
         # Each round costs an analysis, so a view with room for all depths at once gets just one.
         if self._n_lone >= len(SWEEP) * len(numbers):
-            self._run([deepest * SWEEP for _ in numbers])
+            self._run([self.planter.depths[-1] * SWEEP for _ in numbers])
         for _ in range(MAX_ROUNDS):
-            wanted = [np.clip(N_TRIALS - len(done), 0, AT_ONCE) for done in staircase.trials]
-            if not self._run([staircase.propose(n, wanted[n]) for n in numbers]):
+            if not self._run([staircase.propose(n, self._n_wanted(n)) for n in numbers]):
                 break
         # Lone gaps then show whether the crowd helped. It helps the narrowest gaps the most.
         for _ in range(LONE_ROUNDS if self._n_lone < AT_ONCE * len(numbers) else 0):
@@ -128,6 +123,13 @@ class Trials:
             if 2 * sum(is_found) >= len(is_found):
                 break
 
+    def _n_wanted(self, number: int) -> int:
+        """Return how many gaps of one width the next round should plant."""
+        staircase = self.staircase
+        # A stray miss or two can leave it open whether nine in ten are found at any depth.
+        is_open = not staircase.depth_at(number, RATE) and staircase.depth_at(number, TELLING) > 0
+        return int(np.clip(N_TRIALS * (1 + is_open) - len(staircase.trials[number]), 0, AT_ONCE))
+
     def _run(self, proposed: Sequence[np.ndarray]) -> list[bool]:
         """Plant as many of each width's proposed depths as fit. Return whether each was found."""
         if not (trials := self._place(proposed)):
@@ -135,11 +137,9 @@ class Trials:
         planted = self.planter.plant([trial.gap for trial in trials])
         is_new = self._find(planted)[self.analysis.box] & ~self._flagged
         is_far, results = self._free.copy(), []
-        for row, col, width, _ in (trial.gap for trial in trials):
-            reach = int(_extent(width))
-            box = tuple(slice(max(at - reach, 0), at + reach + 1) for at in (row, col))
-            rows, cols = np.indices(is_new[box].shape)
-            distances = np.hypot(rows + box[0].start - row, cols + box[1].start - col)
+        for gap, *_ in trials:
+            width, reach = gap.width, int(_extent(gap.width))
+            box, distances = box_around((gap.row, gap.col), reach, is_new.shape)
             is_far[box] &= distances > reach
             diameter = 2 * np.sqrt(is_new[box][distances <= reach].sum() / np.pi)
             results.append((is_new[box][distances <= width / 2].mean(), diameter / width))
@@ -156,7 +156,7 @@ class Trials:
         The width that has had the fewest goes first, and of those the widest.
         """
         trials: list[Trial] = []
-        area_left, grid = MOST_COVERED * self._free.sum(), self.planter.depths
+        area_left = MOST_COVERED * self._free.sum()
         for number in np.lexsort((-self.widths, [len(done) for done in self.staircase.trials])):
             width = self.widths[number]
             wanted, places = proposed[number], np.flatnonzero(self._room >= width / 2)
@@ -166,16 +166,15 @@ class Trials:
             # The middle depths come first, since there may be room for only one.
             for depth in wanted[np.argsort(np.abs(wanted - np.median(wanted)))]:
                 depths = self.planter.carried(width, depth, self._signals[number][rows, cols])
-                is_open = depths >= grid[0]
+                is_open = depths >= self.planter.depths[0]
                 for other, *_ in trials:
                     distances = np.hypot(rows - other.row, cols - other.col)
                     is_open &= distances > _extent(width) + _extent(other.width)
                 if not is_open.any() or (trials and area_left < np.pi * width**2 / 4):
                     break
                 first, area_left = is_open.argmax(), area_left - np.pi * width**2 / 4
-                nearest = grid[np.abs(np.log(grid / depths[first])).argmin()]
-                gap = Gap(int(rows[first]), int(cols[first]), width, nearest)
-                trials.append(Trial(gap, number, depth * nearest / depths[first]))
+                gap = Gap(int(rows[first]), int(cols[first]), width, depths[first])
+                trials.append(Trial(gap, number, depth))
         return trials
 
 
