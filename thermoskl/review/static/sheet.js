@@ -5,6 +5,9 @@ const PIXELS = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ZOOMS = { "+": 1, "=": 1, "-": -1 };
 
+// With 3-D transforms each number is a layer of its own, and hundreds of layers slow every frame.
+L.Browser.ie3d = true;
+
 export const toLeaflet = ([x, y]) => L.latLng(y, x);
 export const fromLeaflet = ({ lng, lat }) => [+lng.toFixed(2), +lat.toFixed(2)];
 
