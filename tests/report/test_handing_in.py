@@ -162,6 +162,7 @@ def test_in_print_the_table_takes_one_page_and_every_page_has_the_name(page):
     assert len(pages) <= 8 and all(NAME in text and "view-1" in text for text in pages)
     assert [n for text in pages if (n := text.count("Gap Confirmed"))] == [N_DRAWN]
     assert "".join(pages).count("Evidence for no.") == 1
+    assert "Signature (The workshop)" in pages[0]
     page.locator(".print-all").check()
     assert "".join(printed()).count("Evidence for no.") == N_DRAWN + 1
     assert page.locator("#table details").count() == N_DRAWN + 1

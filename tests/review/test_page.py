@@ -198,14 +198,44 @@ def test_a_single_view_by_keyboard_alone(browser, wall, tmp_path):
         hands.press("d", "Space", *(key for arrow in arrows for key in (arrow, "Space")), "Enter")
         number = len(view.defects) + 1
         expect(page.locator("#title")).to_contain_text(f"{number}. ")
-        hands.press(
-            "k", "g", "Escape", "w", *"dx", "Escape", "n", "c", "x", "Control+z", "Control+s"
-        )
+        hands.press("k", "g", "Escape", "w", *"dx", "Escape", "n", "c", "x")
+        for _ in range(3):  # A key that is held down acts once.
+            page.keyboard.down("Control")
+            page.keyboard.down("z")
+        page.keyboard.up("z")
+        page.keyboard.up("Control")
+        expect(page.locator("#history li").first).to_have_text("Confirmed no. 1.")
+        hands.press("Control+z")
+        hands.press("Control+y", "0", "s", "Shift+ArrowUp", "Space")
+        expect(page.locator("#map .mark")).to_have_text("M1")
+
+        hands.press("a")
+        page.locator("#file").set_input_files(wall.path)
+        page.wait_for_selector("#photo img")
+        hands.press("Space", "m", "Space", "m", "Shift+ArrowUp", "Space")
+        expect(page.locator("#map .pair")).to_have_count(2)
+        expect(page.locator("#photo .pair")).to_have_count(1)
+        hands.push("Finish")
     result = tk.load_inspection(tmp_path)
     table = result.defects.set_index("defect")
     assert table.loc[number, "area"] == pytest.approx(side**2, abs=2 * side + 1)
     assert table.loc[number, ["kind", "note"]].tolist() == ["gap", "dx"]
     assert table.loc[1, "confirmed"] and result.dropped.empty and review.is_saved
+    assert result.marks["label"].tolist() == [0]
+
+
+def test_a_save_waits_for_a_note_that_is_slow_to_arrive(browser, wall, folder):
+    with tk.Review(folder) as review, opened(browser, review, wall.mosaic.found.shape) as hands:
+        held = []
+        hands.page.route("**/annotate", lambda route: held.append(route))
+        hands.press("n")
+        hands.page.get_by_label("Note").fill("Late")
+        hands.page.keyboard.press("Control+s")
+        hands.page.wait_for_timeout(300)
+        held.pop().continue_()
+        hands.rest()
+        assert review.is_saved
+    assert pd.read_csv(folder / "defects.csv")["note"][0] == "Late"
 
 
 def test_reshaping_by_dragging_and_a_tab_that_closes_while_a_note_is_typed(browser, wall, folder):

@@ -118,6 +118,17 @@ def test_text_that_arrives_in_pieces_is_one_edit(review, folder, ask):
     ]  # fmt: skip
 
 
+def test_what_is_undone_can_be_redone_until_the_next_edit(review, folder, ask):
+    for number in 1, 2:
+        both = ask(review.url + "drop", {"number": number})[1]
+    for action in "undo", "undo", "redo", "redo":
+        state = ask(review.url + action, {})[1]
+    assert state["parts"] == both["parts"] and len(tk.load_inspection(folder).dropped) == 2
+    assert ask(review.url + "undo", {})[1]["undone"] == ["Dropped no. 2."]
+    assert ask(review.url + "confirm", {"number": 3})[1]["undone"] == []
+    assert not list(folder.glob("edits-replaced*"))
+
+
 def test_a_killed_command_loses_no_edit_and_frees_its_folder(folder, ask):
     command = [sys.executable, "-m", "thermoskl", "review", folder, "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:

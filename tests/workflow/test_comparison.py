@@ -206,11 +206,10 @@ def test_growth_by_a_pixel_all_round_is_named_and_a_blurred_edge_is_not(before):
 
 
 def test_the_report_has_dates_and_a_glossary_and_does_not_speak_of_losses(before, after, tmp_path):
-    for name, each, date in ("a", before, "2025-04-01T10:00"), ("b", after, "2026-05-02T09:30"):
-        (tmp_path / name).mkdir()
-        dated = replace(each, date=date)
-        dated._write_archive(None, tmp_path / name / "inspection.npz")
-    page = tk.compare_inspections(tmp_path / "a", tmp_path / "b")._repr_html_()
-    assert "recorded on 2025-04-01" in page and "recorded on 2026-05-02" in page
+    replace(before, date="2025-04-01T10:00").set_details(object="Nave").save(tmp_path)
+    result = tk.compare_inspections(tmp_path, after.set_details(date="2 May 2026", author="Us"))
+    page = result._repr_html_()
+    assert "(2025-04-01)" in page and "(2 May 2026)" in page
+    assert result.details == {"object": "Nave"}
     assert "A void that has been filled" in page and "wrong way round" not in page
     assert "Clearly lost" not in page and "is removed" not in page

@@ -222,10 +222,11 @@ def test_two_sound_taps_drop_a_finding_that_spans_views_unless_it_is_confirmed(m
     x, y = centre(mosaic, number)
     once = mosaic.tap(sound=[(x - 2, y)])
     assert_array_equal(once.found, mosaic.found)
-    assert once.marks["verdict"].tolist() == ["contradicted"] and "contradicts" in once.headline
+    assert once.marks["verdict"].tolist() == ["contradicted"] and "contradicts" in str(once)
+    assert "contradicts" in once._report().finding[-1] and "contradicts" not in once.headline
     twice = once.tap(sound=[(x + 2, y + 1)])
     assert_array_equal(twice.found, np.where(mosaic.found == number, 0, mosaic.found))
-    assert twice.edits[-1].numbers == (number,) and "contradicts" not in twice.headline
+    assert twice.edits[-1].numbers == (number,) and "contradicts" not in str(twice)
     assert_array_equal(twice.remove_tap(2).found, mosaic.found)
     assert_array_equal(once.confirm(number).tap(sound=[(x + 2, y + 1)]).found, mosaic.found)
 

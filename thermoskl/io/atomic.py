@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 
+from thermoskl._streaming.threads import map_threads
 from thermoskl.core.errors import ParameterError
 from thermoskl.io.checksums import file_checksum
 
@@ -67,26 +68,30 @@ def write_files(
     overwrite: bool,
     inputs: Collection[Path] = (),
     kept: Collection[str] = (),
+    n_values: int = 0,
 ) -> None:
     """Write all the files or none. ``overwrite`` also removes what earlier runs wrote there.
 
     Neither ``inputs`` nor the user's own files are ever replaced or removed, and ``kept`` names
-    earlier results that stay. The first file is the main one, and appears last.
+    earlier results that stay. The first file is the main one, and appears last. Files that hold
+    many values in all, ``n_values``, are written on several threads.
     """
     for name in writers:  # a name may come from a folder that someone else made
         if Path(name).name != name:
             raise OutputError(f"Cannot write {name!r}, which would lie outside {folder}.")
     check_folder(folder, writers, overwrite)
     with _naming(folder), staging_folder(folder) as staging, ExitStack() as stack:
-        for name, write in writers.items():
-            write(staging / name)
 
+        def write(name: str) -> tuple[str, str]:
+            writers[name](staging / name)
+            return name, file_checksum(staging / name)
+
+        checksums = dict(map_threads(write, list(writers), n_values))
         stack.enter_context(_locked(folder))
         check_folder(folder, writers, overwrite)  # another run may have been quicker
         outgoing = _replaceable(folder, list(writers), inputs, kept) if overwrite else []
         record = {name: sha for name, sha in written_files(folder).items() if name not in outgoing}
-        record |= {name: file_checksum(staging / name) for name in writers}
-        (staging / RECORD).write_text(json.dumps(record, indent=0))
+        (staging / RECORD).write_text(json.dumps(record | checksums, indent=0))
         if (folder / RECORD).exists():
             outgoing.append(RECORD)
         moves = [(folder / name, staging / f".old-{name}") for name in outgoing]

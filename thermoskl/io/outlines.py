@@ -92,7 +92,8 @@ class Outlines:
             columns = [(1000, f"{name}={value}"[:255]) for name, value in _present(row).items()]
             for part in shapely.get_parts(shape):
                 for ring, layer in (part.exterior, outlines), *((r, holes) for r in part.interiors):
-                    line = space.add_lwpolyline(ring.coords[:-1], close=True, dxfattribs=layer)
+                    corners = shapely.get_coordinates(ring)[:-1].tolist()
+                    line = space.add_lwpolyline(corners, close=True, dxfattribs=layer)
                     line.set_xdata(APPLICATION, columns)
                     if row.get("kind") in LINES:
                         line.dxf.linetype = LINES[row["kind"]][0]
@@ -118,7 +119,7 @@ class Outlines:
         paths = ElementTree.SubElement(root, "g", stroke, id=f"{self.key}s", fill=INK, stroke=INK)
         numbers = ElementTree.SubElement(root, "g", font, id="numbers")
         for shape, row in self._scaled(is_y_up=False):
-            rings = (" ".join(f"{x:.10g},{y:.10g}" for x, y in ring) for ring in _rings(shape))
+            rings = (" ".join(f"{x:.10g},{y:.10g}" for x, y in r.tolist()) for r in rings_of(shape))
             columns = {f"data-{name}": str(value) for name, value in _present(row).items()}
             steps, name = " ".join(f"M {ring} Z" for ring in rings), f"{self.key}-{row[self.key]}"
             if row.get("kind") in LINES:
@@ -134,7 +135,7 @@ class Outlines:
         """Write ImageJ's regions, which are always in pixels, with the columns as properties."""
         regions = []
         for shape, row in self._shapes:
-            rings = _rings(shape)
+            rings = rings_of(shape)
             region = roifile.ImagejRoi.frompoints(np.vstack(rings).astype(np.int32))
             region.roitype = roifile.ROI_TYPE.POLYGON
             region.left, region.top, region.right, region.bottom = map(int, shape.bounds)
@@ -192,8 +193,10 @@ def trace_outline(area: np.ndarray, left: float, top: float) -> shapely.Geometry
     return shapely.union_all(shapely.box(starts, tops, ends, tops + 1)).simplify(0)
 
 
-def _rings(shape: shapely.Geometry) -> list[np.ndarray]:
-    return [np.array(ring.coords[:-1]) for ring in shapely.get_rings(shapely.get_parts(shape))]
+def rings_of(shape: shapely.Geometry) -> list[np.ndarray]:
+    """Return the corners of each of a shape's outer and inner borders."""
+    rings = shapely.get_rings(shapely.get_parts(shape))
+    return [shapely.get_coordinates(ring)[:-1] for ring in rings]
 
 
 def _plain(value: Any) -> Any:

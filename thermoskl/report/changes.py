@@ -1,5 +1,6 @@
 """The report on what has changed between two inspections."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ from thermoskl.report.pictures import (
     swatch,
 )
 
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 VERBS = {
     "new": ("is new", "are new"),
     "grown": ("has grown", "have grown"),
@@ -176,9 +178,10 @@ def _row(defect: Any, found: ChangeMap) -> Row:
 
 
 def _visits(found: ChangeMap) -> list[str]:
-    """Name both inspections, with the day on which each was recorded."""
-    days = (f"recorded on {date[:10]}" if date else "its file has no date" for date in found.dates)
-    return [f"{name} ({day})" for name, day in zip(found.names, days, strict=True)]
+    """Name both inspections, with their dates."""
+    return [
+        f"{name} ({date or 'no date'})" for name, date in zip(found.names, found.dates, strict=True)
+    ]
 
 
 def _finding(found: ChangeMap) -> list[str]:
@@ -192,7 +195,7 @@ def _finding(found: ChangeMap) -> list[str]:
         f"{error if np.isfinite(found.error) else 'as given, with an unknown error'}. "
         "Defects keep their earlier numbers."
     ]
-    if all(found.dates) and found.dates[0] > found.dates[1]:
+    if all(map(ISO_DATE.match, found.dates)) and found.dates[0] > found.dates[1]:
         paragraphs.append("By their dates they are the wrong way round, and so is every change.")
     if table["change"].isin(list(VERBS)).any():  # or else the headline says it
         paragraphs += filter(None, [" ".join(_promises(found))])

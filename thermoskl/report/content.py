@@ -162,6 +162,12 @@ class Evidence:
     table: list[list[str]]
     figures: dict[str, MapFigure | ChartFigure]
 
+    @property
+    def filled_table(self) -> list[tuple[str, ...]]:
+        """The table without the columns that have only a heading."""
+        columns = [cells for cells in zip(*self.table, strict=True) if any(cells[1:])]
+        return list(zip(*columns, strict=True))
+
 
 @dataclass(frozen=True)
 class Verdict:

@@ -30,10 +30,9 @@ def marks_summary(marks: pd.DataFrame) -> str:
     return f"{wording.count(len(marks), 'mark')}: {', '.join(outcomes)}."
 
 
-def contradictions(marks: pd.DataFrame) -> list[str]:
+def contradictions(marks: pd.DataFrame | None) -> list[str]:
     """Return a sentence that names the contradicted marks, if there are any."""
-    wrong = marks[marks["verdict"] == CONTRADICTED]
-    if wrong.empty:
+    if marks is None or (wrong := marks[marks["verdict"] == CONTRADICTED]).empty:
         return []
     names = [
         f"M{mark.mark}, {KINDS[mark.label]}, at x = {mark.col}, y = {mark.row} pixels"

@@ -169,10 +169,10 @@ def _judge(probability: float) -> str:
 
 
 def pane_confidence(pane: Any) -> str:
-    if pane.type < 0:
-        return wording.number(np.nan)
     if pane.confirmed or pane.type != pane.automatic_type:
         return "Confirmed" if pane.type == pane.automatic_type else "Set by hand"
+    if pane.type < 0:
+        return wording.number(np.nan)
     if pane.may_be_type and _judge(pane.confidence) != DOUBTFUL:
         return f"May be the same glass as type {pane.may_be_type.replace(',', ' or')}"
     return f"{_judge(pane.confidence)}, {wording.chance(pane.confidence)}"

@@ -1,7 +1,7 @@
 """The result under review, and the library's call behind each action of the page."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
@@ -14,6 +14,7 @@ from thermoskl.core.errors import ParameterError
 from thermoskl.io.atomic import staging_folder
 from thermoskl.report.pictures import png_bytes
 from thermoskl.review.display import MAP, Findings, Panes
+from thermoskl.workflow.edits import Edit
 from thermoskl.workflow.journal import Journal
 from thermoskl.workflow.material_result import MaterialMap
 from thermoskl.workflow.photo import Photo
@@ -22,7 +23,7 @@ from thermoskl.workflow.reopening import load_inspection
 # The methods of a result that the page may call. The rest of its actions are the desk's own.
 EDITS = (
     "add", "annotate", "confirm", "drop", "redraw", "remove_tap", "restore", "set_details",
-    "set_kind", "set_type", "tap", "undo",
+    "set_kind", "set_type", "tap",
 )  # fmt: skip
 WRITING = ("annotate", "set_details")
 NO_NEW_MAP = (*WRITING, "align_photo", "set_kind")
@@ -55,6 +56,7 @@ class Desk:
         self._scales = [self.display.scales(self.result, part) for part in self._parts]
         self._pickings = [self._picking(part) for part in self._parts]
         self._writing: tuple[object, Any] = None, None  # a field, and the result before its text
+        self._undone: list[Edit] = []  # the last one first
 
     def act(self, action: str, values: dict[str, Any]) -> dict[str, Any]:
         """Do what the page asks, and return what it should then show."""
@@ -65,9 +67,14 @@ class Desk:
             self._edit(action, values)
         elif action in own:
             own[action](**values)
+        elif action == "undo":
+            self._keep(self.result.undo(), [*self.result.edits[-1:], *self._undone])
+        elif action == "redo":
+            self._keep(self.result._with(self._undone[:1]), self._undone[1:])
         elif action in ("save", "finish"):
             self.journal.record(self.result)  # This fails if a new analysis has taken the folder.
-            self.result.save(self.folder, overwrite=True)
+            if action == "save" or not self.journal.is_saved:
+                self.result.save(self.folder, overwrite=True)
         else:
             raise ValueError(f"There is no action {action!r}.")
         self.revision += 1
@@ -77,6 +84,7 @@ class Desk:
         result = self.result
         return self.display.whole(result) | {
             "revision": self.revision,
+            "undone": list(map(str, self._undone)),
             "isSaved": self.journal.is_saved,
             "parts": [self.display.part(result, n) | self._pictures(n) for n in self._parts],
         }
@@ -110,9 +118,10 @@ class Desk:
         self._keep(getattr(before, action)(**values))
         self._writing = place, before if action in WRITING else None
 
-    def _keep(self, result: Any) -> None:
+    def _keep(self, result: Any, undone: Sequence[Edit] = ()) -> None:
         self.journal.record(result)
-        old, self.result, self._writing = self.result, result, (None, None)
+        old, self.result = self.result, result
+        self._writing, self._undone = (None, None), list(undone)
         for part in self._parts:
             if _photo(result, part) is not _photo(old, part):
                 self._layers[part] = result.layers(part)

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 import shapely
 
+from thermoskl.io.outlines import rings_of
 from thermoskl.placement.lens import outline
-from thermoskl.plot.colors import HEAT, label_color, robust_limits
+from thermoskl.plot.colors import label_color
 from thermoskl.report import wording
 from thermoskl.report.charts import make_chart
 from thermoskl.report.close_ups import DOUBTFUL, judge
@@ -59,13 +60,10 @@ class Display:
 
     def scales(self, result: Any, part: int) -> dict[str, dict[str, Any]]:
         """Return the colour bars, by their pictures' titles."""
-        scales = {}
-        if hasattr(result, "probability"):
+        scales = {title: image.scale for title, image in result._pictures(part).items()}
+        if self.has_defects:
             scales[MAP] = SIGNED_SCORE if result.probability is None else PROBABILITY
-        for summary in result.summaries[part : part + 1]:
-            scales["Thermogram"] = Scale(HEAT, robust_limits(summary.hottest), summary.label)
-            scales |= {image.title: image.scale for image in summary.images}
-        return {title: _colour_bar(scale) for title, scale in scales.items()}
+        return {title: _colour_bar(scale) for title, scale in scales.items() if scale}
 
     def spot(self, result: Any, part: int, x: float, y: float) -> dict[str, Any]:
         """Return a spot's chart, and the number of the finding or the pane that it lies in."""
@@ -103,13 +101,12 @@ class Display:
         return [warp(np.array(ring)).round(1).tolist() for ring in (outline(shape), *rings)]
 
     def _trace(self, shape: shapely.Geometry) -> dict[str, Any]:
-        rings = shapely.get_rings(shapely.get_parts(shape))
         centre = shapely.maximum_inscribed_circle(shape, 0.5).coords[0]
         points = shapely.get_coordinates(shape)
         top = points[points[:, 1] == points[:, 1].min()].mean(axis=0).tolist()
         return {
             # As text, they cost next to nothing to send and to compare after every edit.
-            "rings": json.dumps([shapely.get_coordinates(ring)[:-1].tolist() for ring in rings]),
+            "rings": json.dumps([ring.tolist() for ring in rings_of(shape)]),
             "centre": centre,
             # A finding's number stands above it, so that it hides nothing.
             "anchor": top if self.has_defects else centre,

@@ -29,6 +29,7 @@ from thermoskl.workflow.saved_inspection import SavedInspection
 from thermoskl.workflow.visits import align_visits, misaligned
 
 POINT_COLUMNS = ["x", "y", "after_x", "after_y"]
+SITE = ("object", "place")  # the details that a comparison takes over
 LEAST_COMMON = 64  # pixels
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ class Comparison(ChangeMap, Result):
             For an unchanged defect, by how many pixels its outline had to be moved outwards in the
             later images to be called grown. It is infinite if 20 were not enough.
     dates : (str, str)
-        When each was recorded, if its file says so.
+        The day on which each was recorded, if its file says so; or else the date in its details.
     change_map : ndarray of shape (height, width)
         1 where a defect has appeared, -1 where one has gone, 0 elsewhere, NaN where not compared.
     found_before, found_after : ndarray of int, shape (height, width)
@@ -190,7 +191,10 @@ def compare_inspections(
         error=alignment.error,
         pixel_size=pixel_size,
         names=(earlier.name, later.name),
-        dates=(earlier.date, later.date),
+        dates=(_date(earlier), _date(later)),
+        details={
+            key: text for key, text in (earlier.details | later.details).items() if key in SITE
+        },
         promise=_promise(*loader.views),
         parted=parted,
         surface=earlier.surface,
@@ -213,6 +217,10 @@ def _as_parted(view: SavedInspection, is_sure: bool) -> tuple[SavedInspection, s
     if is_sure and view.doubt not in (None, Doubt.UNSTEADY):  # the mean curve needs no map
         view = replace(view, found=np.zeros_like(view.found), unjudged="")
     return replace(view, sensitivity=blind), words
+
+
+def _date(view: SavedInspection) -> str:
+    return view.date[:10] or view.details.get("date", "")
 
 
 def _promise(earlier: SavedInspection, later: SavedInspection) -> str:

@@ -17,9 +17,9 @@ from thermoskl.detection.measuring.spot_curves import SpotCurves
 from thermoskl.io.archives import write_archive
 from thermoskl.io.atomic import write_files, written_files
 from thermoskl.plot.colors import HEAT, robust_limits
-from thermoskl.report.content import Background, Provenance, Report, Scale
+from thermoskl.report.content import Map, Provenance, Report, Scale
 from thermoskl.report.photo import AlignedPhoto
-from thermoskl.report.pictures import paint
+from thermoskl.report.pictures import GREY
 from thermoskl.report.recording import RecordingSummary
 from thermoskl.workflow.areas import Area
 from thermoskl.workflow.edits import Edit
@@ -110,13 +110,7 @@ class Correctable(Result):
 
         Each covers the whole map, and may have larger or smaller pixels.
         """
-        layers = {}
-        for summary in self.summaries[self._check_part(part) : part + 1]:
-            scale = Scale(HEAT, robust_limits(summary.hottest), summary.label)
-            layers["Thermogram"] = paint(summary.hottest, scale)
-        if hasattr(self, "surface"):
-            layers["Surface"] = Background.in_grey(self.surface, "").colors
-        layers |= {image.title: image.colors for image in self._standard_images(part)}
+        layers = {title: image.colors for title, image in self._pictures(part).items()}
         if self.photos and (photo := self.photos[part]):
             layers["Photograph"] = photo.background(np.ones(self.regions(part).shape, bool)).colors
         return layers
@@ -149,7 +143,8 @@ class Correctable(Result):
             if not (self.edits and title == self._title and journal.is_current):
                 kept = [name for name in kept if name not in files]
         files = {name: write for name, write in files.items() if name not in kept}
-        write_files(files, journal.folder, overwrite, self.provenance.inputs, kept)
+        n_values = len(files) * self.regions().size
+        write_files(files, journal.folder, overwrite, self.provenance.inputs, kept, n_values)
         journal.write(result, is_saved=True)
         return journal.folder / PAGE
 
@@ -170,18 +165,18 @@ class Correctable(Result):
 
     def _completed(self, report: Report) -> Report:
         """Add to a report what every corrected result has."""
-        sentences = [str(edit) for edit in self.edits]
         if self.edits:
             table = {
                 "time": [edit.time for edit in self.edits],
                 "action": [edit.action for edit in self.edits],
                 "numbers": [" ".join(map(str, edit.numbers)) for edit in self.edits],
-                "edit": sentences,
+                "edit": list(map(str, self.edits)),
             }
             report.files["edits.csv"] = partial(write_csv, pd.DataFrame(table))
         for name, content in self._attachments.items():
             report.files[name] = partial(Path.write_bytes, data=content)
-        return replace(report, edits=sentences, spot_curves=self.spot_curves)
+        of_the_map = [str(edit) for edit in self.edits if edit.action != "set_details"]
+        return replace(report, edits=of_the_map, spot_curves=self.spot_curves)
 
     def _with_details(self, details: dict[str, str]) -> Self:
         return self._edit("set_details", **details)
@@ -263,8 +258,18 @@ class Correctable(Result):
             raise ValueError(f"part must be a number from 0 to {n_parts - 1}; got {part!r}.")
         return int(part)
 
-    def _standard_images(self, part: int) -> list:
-        return self.summaries[part].images if self.summaries else []
+    def _pictures(self, part: int) -> dict[str, Map]:
+        """Return the `layers` that the thermal camera saw, with their colour scales."""
+
+        def painted(image: np.ndarray, cmap: str, label: str) -> Map:
+            return Map.painted("", image, Scale(cmap, robust_limits(image), label))
+
+        surface = replace(painted(self._surface(self._check_part(part)), GREY, ""), scale=None)
+        if not self.summaries:
+            return {"Surface": surface}
+        summary = self.summaries[part]
+        pictures = {"Thermogram": painted(summary.hottest, HEAT, summary.label), "Surface": surface}
+        return pictures | {image.title: image for image in summary.images}
 
     # What follows is particular to defects or to panes.
 
@@ -278,6 +283,10 @@ class Correctable(Result):
         raise NotImplementedError
 
     def _areas(self, part: int, with_dropped: bool = False) -> dict[int, Area]:
+        raise NotImplementedError
+
+    def _surface(self, part: int) -> np.ndarray:
+        """Return the image that best shows the paint or the cames."""
         raise NotImplementedError
 
     def _summarise(self) -> list[RecordingSummary]:

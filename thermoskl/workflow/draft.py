@@ -250,7 +250,7 @@ class Draft:
     def _after_taps(self) -> dict[str, Any]:
         """Return what follows from the marks besides the map."""
         automatic = self.automatic
-        old, new = ([] if m is None else contradictions(m) for m in (automatic.marks, self.marks))
+        old, new = contradictions(automatic.marks), contradictions(self.marks)
         fields = {
             name: new + [text for text in getattr(automatic, name) if text not in old]
             for name in ("caveats", "remarks")

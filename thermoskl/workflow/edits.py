@@ -22,7 +22,7 @@ SENTENCES = {
     "tap": "Added {taps}",
     "remove_tap": "Removed {taps}",
     "align_photo": "Aligned {name}",
-    "set_details": "Changed the description",
+    "set_details": "Wrote the {fields}",
 }
 
 
@@ -62,7 +62,7 @@ class Edit:
             return f"Withdrew the confirmation of {numbers}."
         if values.get("type") == -1:
             return f"Left {numbers} without a type."
-        sentence = SENTENCES[self.action].format(numbers, **values)
+        sentence = SENTENCES[self.action].format(numbers, fields=", ".join(values), **values)
         if "taps" in values and self.numbers:
             sentence += f", which changed {numbers}"
         return f"{sentence}."

@@ -257,8 +257,7 @@ class Inspection(SavedInspection, Correctable):
     def _outlined(self, action: str, number: int, area: Area, **cells: str) -> Self:
         if not (area := free_part(area, self.found, self, number)).size:
             raise ValueError(
-                "The outline leaves no pixel that the camera saw and that no other finding has. "
-                "Count pixels from the top left corner, x across and y down."
+                "The outline leaves no pixel that the camera saw and that no other finding has."
             )
         return self._edit(action, [number], areas=[area.runs()], **cells)
 
@@ -279,6 +278,9 @@ class Inspection(SavedInspection, Correctable):
     def _source_at(self, x: float, y: float) -> str:
         """Name the recording that shows a spot best."""
         return self.name
+
+    def _surface(self, part: int) -> np.ndarray:
+        return self.surface
 
     def _align(self, photo: Photo, part: int) -> AlignedPhoto:
         return photo.align(self.surface)

@@ -191,6 +191,9 @@ class MaterialMap(Correctable):
             return self.annotate(pane, **text, part=part)
         return (self.set_type if column == "type" else self.confirm)(pane, value, part)
 
+    def _surface(self, part: int) -> np.ndarray:
+        return self.summaries[part].hottest
+
     def _align(self, photo: Photo, part: int) -> AlignedPhoto:
         return align_by_panes(photo, self.regions(part), _each(self.types)[part])
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from thermoskl.placement.lens import Warp, outline
 from thermoskl.report.content import Report
+from thermoskl.report.marks import contradictions
 from thermoskl.report.mosaic import describe_views, mosaic_report
 from thermoskl.report.recording import RecordingSummary
 from thermoskl.report.sensitivity import reach_of_needed
@@ -54,10 +55,12 @@ class Mosaic(Inspection):
     @property
     def headline(self) -> str:
         """The finding in one sentence."""
-        return " ".join([defect_headline(self), *self.caveats])
+        of_views = [text for text in self.caveats if text not in contradictions(self.marks)]
+        return " ".join([defect_headline(self), *of_views])
 
     def __str__(self) -> str:
-        return "\n  ".join(filter(None, [f"{self.name}: {self.headline}", reach_of_needed(self)]))
+        lines = f"{self.name}: {self.headline}", reach_of_needed(self), *contradictions(self.marks)
+        return "\n  ".join(filter(None, lines))
 
     def _source_at(self, x: float, y: float) -> str:
         distances = np.hypot(self.views["col"] - x, self.views["row"] - y)
@@ -72,5 +75,6 @@ class Mosaic(Inspection):
         report = mosaic_report(
             self, self.name, self.surface, self.quantity, self.method, self.views, frames, text
         )
+        report.finding.extend(contradictions(self.marks))
         report.files["views.csv"] = partial(write_csv, self.views)
         return replace(report, recordings=self.summaries)

@@ -76,7 +76,8 @@ class Result:
         write_files({PAGE: page_writer(page), **files}, folder, overwrite, self.provenance.inputs)
         return folder / PAGE
 
-    def _render(self, title: str | None = None) -> tuple[str, Writers]:
+    def _render(self, title: str | None = None) -> tuple[Callable[[], str], Writers]:
+        """Return what makes the page, and what writes each of the other files."""
         verdict = self._limits.verdict(self) if self._limits else None
         report = replace(self._report(), verdict=verdict, index=self._index, details=self.details)
         if verdict and verdict.blind is not None:
@@ -103,10 +104,10 @@ class Result:
         filmed = [each for each in report.recordings if len(each.times)]
         figures = {name: text for name, text in report.figures.items() if text}
         report = replace(report, panels=panels, finding=finding, recordings=filmed, figures=figures)
-        return render_page(report, self.provenance, sorted(files), title), files
+        return partial(render_page, report, self.provenance, sorted(files), title), files
 
     def _repr_html_(self) -> str:
-        page = html.escape(self._render()[0])
+        page = html.escape(self._render()[0]())
         return (
             f'<iframe sandbox="allow-scripts" width="100%" height="800" srcdoc="{page}"></iframe>'
         )
@@ -115,9 +116,9 @@ class Result:
         return f"<{type(self).__name__}: {self.headline}>"
 
 
-def page_writer(page: str) -> Callable[[Path], object]:
+def page_writer(make_page: Callable[[], str]) -> Callable[[Path], object]:
     # A file name that is not valid Unicode must not cost the user the report.
-    return partial(Path.write_text, data=page, encoding="utf-8", errors="replace")
+    return lambda path: path.write_text(make_page(), encoding="utf-8", errors="replace")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -17,8 +17,9 @@ class SavedInspection(DefectMap):
     ``surface`` is an image of the paint, by which views are aligned. ``quantity`` is what the
     curves show; their column ``zero`` is the onset, and ``is_flash`` says whether it was a flash.
     ``unjudged`` completes "it is ..." if its map cannot be trusted. ``date`` is when it was
-    recorded, in ISO 8601, if its file says so. ``decided`` is 1 where edits have put a finding
-    and -1 where they have removed one, or None without edits.
+    recorded, in ISO 8601, if its file says so, and ``details`` are a person's own words.
+    ``decided`` is 1 where edits have put a finding and -1 where they have removed one, or None
+    without edits.
     """
 
     name: str
@@ -28,6 +29,7 @@ class SavedInspection(DefectMap):
     remarks: list[str]
     unjudged: str
     date: str = ""
+    details: dict[str, str] = field(default_factory=dict)
     dropped: pd.DataFrame = field(default_factory=pd.DataFrame)
     marks: pd.DataFrame | None = None
     spot_curves: list[SpotCurves] = field(default_factory=list)

@@ -60,7 +60,7 @@ class Batch:
         page, table = free_names(folder, overwrite=False)
         text = render_index(self.rows, self.sketches, self.limits.describe(), table, title)
         write_table = partial(write_csv, self.summary)
-        write_files({page: page_writer(text), table: write_table}, folder, overwrite=False)
+        write_files({page: page_writer(lambda: text), table: write_table}, folder, overwrite=False)
         self.page = folder / page
 
 

@@ -16,6 +16,7 @@ const HINTS = {
   align: "Click a detail in the map, then the same detail in the photograph. Four pairs align it, and can be dragged.",
 };
 const RESHAPING = ["extend", "trim", "replace"];
+const AFTER_EDITS = ["undo", "redo", "save", "finish"];
 const STOPPED = "The review has stopped, so this last step may be lost. All earlier edits are kept. Run thermoskl review again to go on.";
 const PAUSE = 500; // milliseconds without a keystroke, after which text is sent
 const MAX_UPLOAD = 2 ** 28; // bytes, beyond which the server hangs up
@@ -24,7 +25,7 @@ const TAG_ROOM = [34, 22]; // screen pixels
 let state, tool, chosen, spot; // the server's last answer, and the user's choices
 let half = {}; // of a pair of points
 let unsent; // text that is still being written
-let nWaiting = 0;
+const waiting = new Set(); // the edits that are not yet answered
 let nLooks = 0;
 const drawn = new Map(); // by number: each item's outline, tag and row
 
@@ -55,10 +56,13 @@ function complain(text) {
 
 async function post(address, options) {
   complain("");
-  nWaiting++;
+  const send = () => ask(address, { method: "POST", ...options });
+  // An edit goes at once, in case the tab closes. What acts on earlier edits must not overtake them.
+  const request = AFTER_EDITS.includes(address) ? Promise.all(waiting).then(send) : send();
+  waiting.add(request);
   showStatus();
-  const answer = await ask(address, { method: "POST", ...options });
-  nWaiting--;
+  const answer = await request;
+  waiting.delete(request);
   if (answer?.revision >= state.revision) state = answer;
   show();
   return answer;
@@ -200,15 +204,18 @@ function openTab(name) {
 
 function press(event) {
   const isCommand = event.ctrlKey || event.metaKey;
-  const key = (isCommand ? "Control+" : "") + (event.key.length === 1 ? event.key.toLowerCase() : event.key);
+  const name = (isCommand ? "Control+" : "") + (event.key.length === 1 ? event.key.toLowerCase() : event.key);
+  const key = name === "Control+z" && event.shiftKey ? "Control+y" : name;
   const isWriting = event.target.matches("textarea, input:not([type]), select");
   const control = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === key);
   if (key === "Escape") isWriting ? $("map").focus() : use("look");
-  else if (event.altKey || (isCommand && event.shiftKey) || (isWriting && key !== "Control+s")) return;
+  else if (event.altKey || (isCommand && event.shiftKey && key === name) || (isWriting && key !== "Control+s")) return;
   else if (key === "Enter" && event.target === $("map")) lasso.close();
   else if (key === "f") showPictures(($("fade").value = $("fade").value < 50 ? 100 : 0));
   else if (key === "k" || key === "w") $(key === "k" ? "kind" : "note").focus();
-  else if (control?.offsetParent) control.click();
+  else if (key === "m") $(tool === "align" && event.target === $("map") ? "photo" : "map").focus();
+  // A key that is held down would undo, or confirm and withdraw, many times over.
+  else if (control?.offsetParent) event.repeat || control.click();
   else return;
   event.preventDefault();
 }
@@ -224,8 +231,8 @@ function show() {
   offer($("part"), state.parts.map(({ name }, index) => [index, name]), 0);
   offer($("kind"), state.kinds, "");
   $("part").hidden = state.parts.length < 2;
-  $("undo").disabled = !state.edits.length;
   $("undo").title = `Undo (Ctrl Z): ${state.edits.at(-1) ?? "nothing"}`;
+  $("redo").title = `Redo (Ctrl Y): ${state.undone[0] ?? "nothing"}`;
   $("history").replaceChildren(...state.edits.map((text) => element("li", {}, text)).reverse());
   for (const field of $("report").elements) fill(field, state.details[field.name] ?? "");
   showStatus();
@@ -237,14 +244,15 @@ function show() {
 
 function showStatus() {
   const kept = state.isSaved ? "The report is up to date" : "Edits kept. Save to update the report";
-  $("status").textContent = nWaiting ? "Working…" : kept;
-  document.body.ariaBusy = nWaiting > 0;
+  $("status").textContent = waiting.size ? "Working…" : kept;
+  document.body.ariaBusy = waiting.size > 0;
+  $("undo").disabled = !(state.edits.length || waiting.size);
+  $("redo").disabled = !state.undone.length;
 }
 
 /** The picture that best lies under the map. */
 function ground() {
-  const choices = [...(tool === "align" ? [] : ["Photograph"]), "Surface", "Thermogram"];
-  return choices.find((choice) => part().pictures.some(({ title }) => title === choice)) ?? "Map";
+  return tool !== "align" && part().pictures.some(({ title }) => title === "Photograph") ? "Photograph" : "Surface";
 }
 
 async function showOnPhoto() {
@@ -326,7 +334,7 @@ function showChoice() {
 
 function showMarks() {
   [marks, photoMarks].forEach((group) => group.clearLayers());
-  for (const { place, classes } of part().taps) marks.addLayer(tag(place, classes));
+  for (const { place, classes, number } of part().taps) marks.addLayer(tag(place, classes)).addLayer(tag(place, "mark", `M${number}`));
   if (spot && tool === "look") marks.addLayer(tag(spot.place, "spot"));
   const picture = part().photo;
   $("by-paint").disabled = !picture;
@@ -349,6 +357,7 @@ function showMarks() {
 
 const clicks = {
   undo: () => edit("undo"),
+  redo: () => edit("redo"),
   save: () => edit("save"),
   confirm: () => editChosen("confirm", { confirmed: !item().isConfirmed }),
   drop: () => editChosen("drop"),
@@ -362,6 +371,7 @@ const clicks = {
   "step-back": takeBack,
   "by-paint": () => align(null),
   async finish() {
+    use("look");
     if (!(await edit("finish"))) return;
     $("status").textContent = "Saved. The review has ended, and you can close this tab";
     document.querySelector("main").inert = true;
@@ -395,6 +405,11 @@ function listen() {
   };
   sheet.map.on("zoomend", thinTags).on("zoomend", showRuler);
   addEventListener("keydown", press);
+  // A menu that kept the keys after a choice by mouse would take the next letter for another choice.
+  for (const menu of document.querySelectorAll("select")) {
+    menu.onpointerdown = menu.onkeydown = ({ type }) => (menu.dataset.by = type);
+    menu.addEventListener("change", () => menu.dataset.by === "pointerdown" && $("map").focus({ preventScroll: true }));
+  }
   for (const event of ["focusout", "pagehide", "visibilitychange"]) addEventListener(event, sendText);
 }
 

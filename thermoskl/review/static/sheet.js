@@ -66,7 +66,7 @@ export class Sheet {
 
   showWhole() {
     this.map.invalidateSize({ animate: false });
-    if (this.bounds) this.map.fitBounds(this.bounds, { animate: false, padding: [10, 10] });
+    if (this.bounds) this.map.fitBounds(this.bounds, { animate: false, padding: [10, 20] });
   }
 
   /** Whether two places are so close on the screen that a click on one means the other. */
