@@ -15,7 +15,7 @@ import thermoskl as tk
 from thermoskl.io.outlines import Outlines
 
 NAME = '<b>"Ściana" & 墙\n\udcff'
-SHOWN = '<b>"Ściana" & 墙??'
+SHOWN = '<b>"Ściana" & 墙 ?'
 SHAPE = (20, 30)
 
 
