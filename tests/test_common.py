@@ -40,6 +40,7 @@ NEED_POSITIONS_TO_FIT = [
     tk.DefectDetector(),
     tk.GuidedDetector(),
     tk.PaneClusterer(random_state=0),
+    tk.TunedDetector(n_steps=2, planting=0, rehearsal=0, random_state=0),
 ]
 ON_TABLES = NEED_POSITIONS_TO_TRANSFORM + NEED_POSITIONS_TO_FIT
 
@@ -102,7 +103,8 @@ def test_estimators_of_images(estimator):
         return np.asarray(model.predict(X) if hasattr(model, "predict") else model.transform(X))
 
     model, before = clone(estimator), X.copy()
-    y = np.r_[0, np.full(len(X) - 1, -1)] if isinstance(model, tk.GuidedDetector) else None
+    takes_marks = isinstance(model, tk.GuidedDetector | tk.TunedDetector)
+    y = np.r_[0, np.full(len(X) - 1, -1)] if takes_marks else None
     assert model.fit(X, y) is model and model.n_features_in_ == X.shape[1]
     assert model.get_params() == estimator.get_params()
     state, expected = pickle.dumps(model), apply(model, X)

@@ -18,6 +18,7 @@ from .detection.detector import DefectDetector as DefectDetector
 from .detection.detector import DoubtfulRecordingWarning as DoubtfulRecordingWarning
 from .detection.guiding.guided import GuidedDetector as GuidedDetector
 from .detection.measuring.defects import describe_defects as describe_defects
+from .detection.tuning.tuned import TunedDetector as TunedDetector
 from .features.curves import line_scan as line_scan
 from .features.curves import mean_curves as mean_curves
 from .features.curves import normalize_frames as normalize_frames

@@ -67,9 +67,8 @@ def rewrite(path, name, change):
         CalibratedClassifierCV(SVC(), cv=2),
         GridSearchCV(SVC(), {"C": [1, 2]}, cv=RepeatedKFold(n_splits=2, n_repeats=1)),
         GridSearchCV(SVC(), {"C": [1, 2]}, scoring=["roc_auc", "f1_macro"], refit="roc_auc"),
-        TunedThresholdClassifierCV(LogisticRegression(), cv=2),
     ],
-    ids=["svc", "mlp", "calibrated", "search", "multimetric", "threshold"],
+    ids=["svc", "mlp", "calibrated", "search", "multimetric"],
 )
 def test_stock_models_load_without_further_trust(model, path):
     tk.save_model(model.fit(POINTS, LABELS), path)

@@ -44,6 +44,11 @@ def _start_job(recordings: Paths) -> None:
     help="What the network learns from: physics (the default) carries over to other objects; "
     "curves, as published, serves only this one.",
 )  # fmt: skip
+@click.option(
+    "--tune", is_flag=True,
+    help="With --labels, train the detector itself further. It takes a few minutes, and its "
+    "model serves other objects of the same construction.",
+)  # fmt: skip
 @click.option("--model", type=FILE, help="Apply a model that --labels or save_model has saved.")
 @click.option(
     "--trust", "trusted", multiple=True, metavar="TYPE",
@@ -101,6 +106,8 @@ def inspect(console: Console, recordings: Paths, output: Path, **values: Any) ->
         raise click.UsageError("--defective and --sound go with neither --labels nor --model.")
     if values["features"] and not values["labels"]:
         raise click.UsageError("--features is for training, so it needs --labels.")
+    if values["tune"] and (values["features"] or not values["labels"]):
+        raise click.UsageError("--tune needs --labels, and takes no --features.")
     if values["stitch"]:
         check_single(values, "photo", "photo_points")
         if set(options.LIMITS) & set(given(values)):

@@ -113,7 +113,8 @@ class Analysis:
             return self
         other = copy.copy(self)
         other.trained = trained_model(weights, resolve_device(device))
-        other.cropped = analyse_images(self.images, self.present, self.bins, other.trained)
+        other.images = self.images.copy()  # whose level the analysis shifts
+        other.cropped = analyse_images(other.images, self.present, self.bins, other.trained)
         other.is_object = self.uncrop(other.cropped.is_object, False)
         return other
 

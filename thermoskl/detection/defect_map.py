@@ -20,6 +20,7 @@ from thermoskl.detection.network.findings import MIN_AREA, label_regions, name_k
 from thermoskl.detection.network.outputs import KINDS
 from thermoskl.detection.sensitivity.result import Sensitivity
 from thermoskl.detection.sensitivity.trials import Trials, finder
+from thermoskl.detection.tuning.tuned import TunedDetector
 from thermoskl.simulation.materials import Material, materials_like
 
 
@@ -131,8 +132,11 @@ def with_sensitivity(
     material: Material | None = None,
     kinds: Collection[str] = KINDS,
 ) -> DefectMap:
-    """Return a model's map with what it would have shown in a ``part`` of the view."""
-    is_shipped = type(model) in (DefectDetector, GuidedDetector)
+    """Return a model's map with what it would have shown in a ``part`` of the view.
+
+    For a `TunedDetector`, here and in `map_defects`, the analysis must be by its own weights.
+    """
+    is_shipped = type(model) in (DefectDetector, GuidedDetector, TunedDetector)
 
     # Nobody tapped the planted gaps, so marks are no help in finding them.
     detect = finder(model.threshold) if is_shipped else lambda each: _apply(model, each)[1] > 0

@@ -1,6 +1,6 @@
 """The mural paper's protocol: repeated splits by patch, and repeated trainings on each."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import product, takewhile
 from typing import Any, Self
 
@@ -11,12 +11,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support, roc_auc_score
 from sklearn.model_selection import check_cv, cross_validate
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from thermoskl.core.parameters import check_integer
 from thermoskl.core.seeding import Seed, make_rng
 from thermoskl.core.table import align_target, as_table
+from thermoskl.detection.analysis import Analysis, pixel_table
 from thermoskl.detection.conduction import ConductionResiduals
 from thermoskl.detection.detector import DefectDetector
+from thermoskl.detection.guiding.marks import UNKNOWN
 from thermoskl.model_selection.patches import PatchShuffleSplit
 from thermoskl.model_selection.regions import find_sound
 from thermoskl.mural.probability_map import ProbabilityMap
@@ -28,7 +31,7 @@ METRICS = ["accuracy", "precision", "recall", "f1", "auc"]
 
 def run_protocol(
     model: Any,
-    X: pd.DataFrame,
+    X: pd.DataFrame | Analysis,
     y: ArrayLike,
     *,
     n_splits: int = 10,
@@ -41,13 +44,14 @@ def run_protocol(
     """Score one model or several on the same splits, as the mural paper does.
 
     `DefectDetector` needs whole recordings and no labels. So it maps X once, and that map is scored
-    on each split's pixels. Steps up to `ConductionResiduals` or `Register` run once too.
+    on each split's pixels. Steps up to `ConductionResiduals` or `Register` run once too. A
+    `TunedDetector` gets the whole recordings, with the labels of the training pixels alone.
 
     Parameters
     ----------
     model : classifier, or dict of them by name
         Such as ``make_stdnn()``. Every ``random_state`` in it is replaced for each training.
-    X : DataFrame of shape (n_pixels, n_frames)
+    X : DataFrame of shape (n_pixels, n_frames), or Analysis
         A pixel table.
     y : array-like of shape (n_pixels,)
         Two or more classes.
@@ -78,6 +82,7 @@ def run_protocol(
     >>> tk.to_image(result.maps[0]["model"], X).shape
     (60, 60)
     """
+    source, X = X, pixel_table(X)
     table = as_table(X, "run_protocol", own_clocks=True)
     y = align_target(y, table)
     classes, labels = np.unique(y, return_inverse=True)
@@ -94,11 +99,10 @@ def run_protocol(
     ]
     scores = {}
     for name, whole in model.items() if isinstance(model, Mapping) else [(None, model)]:
-        rest, inputs = _run_label_free_steps(whole, X, y)
-        seeded = [key for key in rest.get_params() if key.split("__")[-1] == "random_state"]
+        rest, inputs = _run_label_free_steps(whole, source, y)
         runs = [
             cross_validate(
-                clone(rest).set_params(**dict.fromkeys(seeded, seed)),
+                _seeded(rest, seed),
                 inputs,
                 y,
                 cv=splits,
@@ -130,34 +134,61 @@ def run_protocol(
     return ProtocolResult(pd.DataFrame(list(scores.values()), index, METRICS), maps)
 
 
-class _Precomputed(ClassifierMixin, BaseEstimator):
-    """Stands for a classifier whose probabilities of these ``classes`` are X's columns."""
+class _Mapped(ClassifierMixin, BaseEstimator):
+    """Stands for a detector, which maps whole recordings. X holds the numbers of a fold's rows."""
 
-    def __init__(self, classes: np.ndarray) -> None:
-        self.classes = classes
+    def __init__(
+        self, map_all: Callable[..., np.ndarray], classes: np.ndarray, random_state: Seed = None
+    ) -> None:
+        self.map_all, self.classes, self.random_state = map_all, classes, random_state
 
     def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
         self.classes_ = self.classes
+        self.map_ = self.map_all(X["number"].to_numpy(), self.random_state)
         return self
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        return X.to_numpy()
+        return self.map_[X["number"].to_numpy()]
 
 
-def _run_label_free_steps(model: Any, X: pd.DataFrame, y: np.ndarray) -> tuple[Any, pd.DataFrame]:
+def _as_mapped(model: Any, X: pd.DataFrame | Analysis, y: np.ndarray, learns: bool) -> _Mapped:
+    """Wrap a detector. One that ``learns`` sees all of X, and the labels of the training rows."""
+    classes = np.unique(y)
+    if len(classes) > 2:
+        raise ValueError(
+            f"A detector tells defects from sound material, and y has {len(classes)} classes. "
+            "Merge the kinds of defect into one."
+        )
+    positions = as_table(pixel_table(X), own_clocks=True).positions
+    defect = 0 if classes[1] in y[find_sound(y, positions)] else 1
+    columns = [1 - defect, defect]
+    if not learns:
+        once = clone(model).fit(X).predict_proba(X)[:, columns]
+        return _Mapped(lambda *_: once, classes)
+
+    def map_all(rows: np.ndarray, seed: int) -> np.ndarray:
+        shown = np.full(len(y), UNKNOWN)
+        shown[rows] = y[rows] == classes[defect]
+        return _seeded(model, seed).fit(X, shown).predict_proba(X)[:, columns]
+
+    return _Mapped(map_all, classes)
+
+
+def _seeded(model: Any, seed: int) -> Any:
+    keys = [key for key in model.get_params() if key.split("__")[-1] == "random_state"]
+    return clone(model).set_params(**dict.fromkeys(keys, seed))
+
+
+def _run_label_free_steps(
+    model: Any, source: pd.DataFrame | Analysis, y: np.ndarray
+) -> tuple[Any, pd.DataFrame]:
     """Run the first steps that need whole recordings; return the rest of the model, and its X."""
+    X = pixel_table(source)
     steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
-    if type(steps[-1]) is DefectDetector:  # its subclasses learn from labels
-        classes = np.unique(y)
-        if len(classes) > 2:
-            raise ValueError(
-                f"DefectDetector tells defects from sound material, and y has {len(classes)} "
-                "classes. Merge the kinds of defect into one."
-            )
-        probability = clone(model).fit(X).predict_proba(X)
-        is_reversed = classes[1] in y[find_sound(y, as_table(X, own_clocks=True).positions)]
-        columns = probability[:, ::-1] if is_reversed else probability
-        return _Precomputed(classes), pd.DataFrame(columns, X.index)
+    if isinstance(steps[-1], DefectDetector):
+        learns = get_tags(steps[-1]).target_tags.required
+        mapped = _as_mapped(model, source if len(steps) == 1 else X, y, learns)
+        return mapped, pd.DataFrame({"number": np.arange(len(X))}, X.index)
     # Steps that take any time axis treat each recording alone, so nothing leaks through them.
     alone = takewhile(lambda step: getattr(step, "_any_times", False), steps[:-1])
     ends = [

@@ -12,7 +12,11 @@ from thermoskl.report.charts import make_chart
 from thermoskl.report.content import ChartFigure, Evidence, Map, MapFigure, Report
 from thermoskl.report.pictures import Scale, outline_path
 
-STAGES = {"temporal": "First stage (temporal)", "spatial": "Both stages (spatial)"}
+STAGES = {
+    "temporal": "First stage (temporal)",
+    "spatial": "Both stages (spatial)",
+    "model": "Tuned detector",
+}
 METRICS = {
     "auc": "AUC",
     "f1": "F1",
@@ -24,34 +28,35 @@ METRICS = {
 
 def validation_summary(result: ProtocolResult) -> str:
     """Give the held-out scores in a line."""
-    means = result.summary.xs("test", level="set").loc["spatial"].xs("mean", level=1)
+    means = result.summary.xs("test", level="set").iloc[-1].xs("mean", level=1)
     return f"Held-out patches: AUC {means['auc']:.3f}, macro F1 {means['f1']:.3f}"
 
 
 def with_validation(report: Report, result: ProtocolResult) -> Report:
     """Add the scores of folds that between them test every pixel once."""
     tested = result.summary.xs("test", level="set")
-    table = [["", *STAGES.values()]] + [
-        [name, *("{:.3f} ± {:.3f}".format(*tested.loc[stage, metric]) for stage in STAGES)]
+    stages, final = {stage: STAGES[stage] for stage in tested.index}, tested.index[-1]
+    table = [["", *stages.values()]] + [
+        [name, *("{:.3f} ± {:.3f}".format(*tested.loc[stage, metric]) for stage in stages)]
         for metric, name in METRICS.items()
     ]
-    auc = tested.loc["spatial", ("auc", "mean")]
-    held_out = {stage: sum(fold[stage] * fold["test"] for fold in result.maps) for stage in STAGES}
+    auc = tested.loc[final, ("auc", "mean")]
+    held_out = {stage: sum(fold[stage] * fold["test"] for fold in result.maps) for stage in stages}
     truth = result.maps[0]["truth"]
-    image = to_image(held_out["spatial"], truth)
+    image = to_image(held_out[final], truth)
     stitched = MapFigure(
         Map.painted("", image, Scale(FEATURE, (0, 1), "Held-out probability")),
         outline_path(to_image(truth.astype(float), truth) > 0),
     )
     rates = np.linspace(0, 1, 100)
     curves = [
-        np.interp(rates, *sklearn.metrics.roc_curve(truth, held_out[stage])[:2]) for stage in STAGES
+        np.interp(rates, *sklearn.metrics.roc_curve(truth, held_out[stage])[:2]) for stage in stages
     ]
     roc = ChartFigure(
         make_chart(np.append(0, rates), [np.append(0, curve) for curve in curves]),
         "False positive rate",
         "True positive rate",
-        {name: label_color(number) for number, name in enumerate(STAGES.values())},
+        {name: label_color(number) for number, name in enumerate(stages.values())},
     )
     evidence = Evidence(
         "Held-out scores",

@@ -22,6 +22,7 @@ from thermoskl.detection.guiding.guided import GuidedDetector
 from thermoskl.detection.measuring.spot_curves import spot_curves
 from thermoskl.detection.network.findings import THRESHOLD
 from thermoskl.detection.network.outputs import KINDS
+from thermoskl.detection.tuning.tuned import TunedDetector
 from thermoskl.io.options import takes_read_options
 from thermoskl.mural.protocol_result import ProtocolResult
 from thermoskl.placement.pictures import surface_image
@@ -56,6 +57,7 @@ GUIDED = (
     "The marks then corrected the map where the recording bears them out: one mark can add a faint "
     "defect or drop a doubtful finding, and it takes two to drop a sure one."
 )
+TUNED = "The network was then trained further on marked defects, and kept that calibration."
 NETWORK = (
     "A two-stage neural network was trained on the marked defects: one stage reads each pixel's "
     "{}, and a U-Net then weighs it against its neighbours. The map comes from a network that has "
@@ -90,6 +92,7 @@ def inspect_recording(
     threshold: float | None = None,
     kinds: Sequence[str] | None = None,
     features: str | None = None,
+    tune: bool = False,
     trusted: Sequence[str] = (),
     random_state: int = 0,
     max_frames: int = MAX_FRAMES,
@@ -128,6 +131,8 @@ def inspect_recording(
         The kinds of finding that count; by default all.
     features : {"physics", "curves"}, optional
         What the network learns from, with `labels`; by default "physics".
+    tune : bool, default=False
+        With `labels`, train a `TunedDetector` in the two-stage network's place.
     trusted : list of str, default=()
         As for `load_model`.
     random_state : int, default=0
@@ -151,6 +156,9 @@ def inspect_recording(
     is_named, diffusivity = isinstance(diffusivity, str), diffusivity_of(diffusivity)
     is_guided = defective is not None or sound is not None
     _check_choice(labels, model, threshold, features, is_guided)
+    if tune and (labels is None or features is not None):
+        message = "$tune needs $labels, and takes no $features."
+        raise ParameterError(message, tune=..., labels=..., features=...)
     kinds = (
         KINDS
         if kinds is None
@@ -182,9 +190,11 @@ def inspect_recording(
     analysis = Analysis(recording, device=getattr(model, "device", "cpu"))
     if labels is not None:
         unguided = map_defects(DefectDetector().fit(analysis), analysis, None, None)
-        caveats = check_labels(labels, unguided)
-        model, held_out = _train(analysis, labels, features or "physics", random_state)
-        method = NETWORK.format(FEATURES[features or "physics"])
+        caveats, features = check_labels(labels, unguided, tune), features or "physics"
+        model, held_out = _train(analysis, labels, None if tune else features, random_state)
+        method = f"{DETECTOR} {TUNED}" if tune else NETWORK.format(FEATURES[features])
+    elif isinstance(model, TunedDetector):
+        model, method, caveats = _require_classifier(model), f"{DETECTOR} {TUNED}", [UNTESTED]
     elif is_guided:
         # The result's headline states any doubt, so the warning would only repeat it.
         with warnings.catch_warnings(action="ignore", category=DoubtfulRecordingWarning):
@@ -195,6 +205,8 @@ def inspect_recording(
         method, caveats = "A model that had been trained before was applied.", [UNTESTED]
     else:
         model, method = clone(model).fit(X), f"No labels were used. The detector: {model}."
+    if isinstance(model, TunedDetector):  # its own network names, measures and finds planted gaps
+        analysis = analysis.with_weights(model.weights_, model.device)
     with collected_warnings() as caught:
         found = map_defects(_require_classifier(model), analysis, pixel_size, diffusivity, kinds)
     log.info("Planting gaps, to see what would have shown")
@@ -264,8 +276,9 @@ def _in_root_seconds(diffusivity: float | None, **lengths: float | None) -> list
 
 
 def _train(
-    analysis: Analysis, labels: np.ndarray, features: str, seed: int
+    analysis: Analysis, labels: np.ndarray, features: str | None, seed: int
 ) -> tuple[Any, ProtocolResult]:
+    """Fit the two-stage network to these ``features``, or with None tune the detector."""
     X = analysis.X
     y = from_image(labels != 0, X).astype(int)
     patches = tk.PatchSplitter().fit_transform(X).index.get_level_values("patch")
@@ -275,12 +288,16 @@ def _train(
             f"material must each reach into {N_FOLDS} squares of 10 x 10 pixels.",
             labels=...,
         )
+    folds = tk.PatchGroupKFold(N_FOLDS, random_state=seed)
+    if features is None:
+        with warnings.catch_warnings(action="ignore", category=DoubtfulRecordingWarning):
+            held_out = tk.run_protocol(TunedDetector(), analysis, y, cv=folds, random_state=seed)
+        return TunedDetector(random_state=seed).fit(analysis, y), held_out
     model = tk.make_stdnn(random_state=seed, features=features)
     # The steps before the networks use no labels, and may need the whole image.
     repair, extract, networks = model[0], model[1], model[2:]
     repaired = repair.fit_transform(X)
     inputs = extract.fit_transform(analysis if features == "physics" else repaired)
-    folds = tk.PatchGroupKFold(N_FOLDS, random_state=seed)
     held_out = tk.run_protocol(networks, inputs, y, cv=folds, random_state=seed)
     networks.fit(inputs, y)
     return model, held_out

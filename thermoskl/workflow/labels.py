@@ -10,11 +10,12 @@ LEAST_COVERED = 0.4  # of the defects that the marks touch; whole outlines cover
 LEAST_FLAGGED = 0.1  # of a colour's area, for that colour to mean a defect
 
 
-def check_labels(labels: np.ndarray, seen: DefectMap) -> list[str]:
+def check_labels(labels: np.ndarray, seen: DefectMap, is_tuning: bool = False) -> list[str]:
     """Raise if labels are plainly not all the defects and only those; else return any caveat.
 
     ``seen`` is what the detector finds without them. It can be wrong, so only gross
-    disagreement counts.
+    disagreement counts. Labels for tuning are meant to disagree, so they need only cover one
+    finding well.
     """
     is_marked, is_flagged = (labels != 0) & seen.examined, seen.found > 0
     _require_one_meaning(np.where(is_marked, labels, 0), is_flagged)
@@ -25,9 +26,13 @@ def check_labels(labels: np.ndarray, seen: DefectMap) -> list[str]:
         defects = defects[~defects["is_cool"]].copy()
     defects["marked"] = ndimage.sum_labels(is_marked, seen.found, defects.index)
     touched = defects[defects["marked"] > 0]
-    if touched["marked"].sum() < LEAST_COVERED * touched["area"].sum():
+    judged = touched
+    if is_tuning:
+        judged = touched.loc[(touched["marked"] / touched["area"]).nlargest(1).index]
+    if judged["marked"].sum() < LEAST_COVERED * judged["area"].sum():
         share = touched["marked"].sum() / touched["area"].sum()
-        raise _partial(f"the marks cover only {share:.0%} of the defects that they touch")
+        problem = f"the marks cover only {share:.0%} of the defects that they touch"
+        raise _partial(problem, is_tuning)
 
     # What reaches the edge of the examined area may be a clamp or a frame.
     rim = seen.found[~ndimage.binary_erosion(ndimage.binary_fill_holes(seen.examined))]
@@ -42,8 +47,9 @@ def check_labels(labels: np.ndarray, seen: DefectMap) -> list[str]:
         f"the recording shows {len(missed)} more {'area' if len(missed) == 1 else 'areas'} like a "
         f"defect, the largest at x = {largest['col']:.0f}, y = {largest['row']:.0f} pixels"
     )
-    if missed["area"].sum() > min(is_marked.sum(), (seen.examined & ~is_marked).sum()) / 2:
-        raise _partial(problem)
+    smaller_class = min(is_marked.sum(), (seen.examined & ~is_marked).sum())
+    if missed["area"].sum() > smaller_class / 2 and not is_tuning:
+        raise _partial(problem, is_tuning)
     return [f"The marks may be incomplete: {problem}. Whatever is not marked was taught as sound."]
 
 
@@ -65,11 +71,13 @@ def _require_one_meaning(labels: np.ndarray, is_flagged: np.ndarray) -> None:
             )
 
 
-def _partial(problem: str) -> ParameterError:
+def _partial(problem: str, is_tuning: bool) -> ParameterError:
     return ParameterError(
         f"These look like partial marks: {problem}. $labels teaches all that is not marked as "
         "sound, so paint every defect whole, or keep the rest out with $mask. If you know only a "
-        "few spots, pass them as $defective and $sound, which leave the rest unknown.",
+        "few spots, pass them as $defective and $sound, which leave the rest unknown."
+        + ("" if is_tuning else " If the marks are right and the detector is wrong, pass $tune."),
+        tune=...,
         labels=...,
         defective=...,
         sound=...,

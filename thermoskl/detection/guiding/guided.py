@@ -10,11 +10,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from thermoskl.core.parameters import check_positive
-from thermoskl.core.table import Table, align_target, check_table
+from thermoskl.core.table import Table, check_table
 from thermoskl.detection.analysis import Analysis, analysis_of, pixel_table, require_recordings
 from thermoskl.detection.detector import DefectDetector, warn_of_doubt
 from thermoskl.detection.guiding.guidance import Guide, GuideImages
-from thermoskl.detection.guiding.marks import DEFECTIVE, SOUND, UNKNOWN, Marks
+from thermoskl.detection.guiding.marks import DEFECTIVE, SOUND, UNKNOWN, Marks, checked_labels
 from thermoskl.detection.measuring.doubt import Doubt, find_doubt
 
 N_FOLDS = 10  # with up to this many marks, each is held out alone
@@ -84,13 +84,8 @@ class GuidedDetector(DefectDetector):
         """Map a raw pixel table; y has 1 for a defect, 0 for sound and -1 for unknown."""
         check_positive("threshold", self.threshold)
         table = check_table(self, pixel_table(X), reset=True)
-        labels = align_target(y, table)
+        labels = checked_labels(y, table)
         require_recordings(table)
-        if not np.isin(labels, (UNKNOWN, SOUND, DEFECTIVE)).all():
-            raise ValueError(
-                "y must be 1 on a defect, 0 on sound material and -1 where nothing is known; got "
-                f"{pd.unique(labels)[:6].tolist()}."
-            )
         self.classes_, self.views_, tables = np.array([SOUND, DEFECTIVE]), [], []
         for rows, recording in table.recordings():
             analysis = analysis_of(X, recording, self.device)

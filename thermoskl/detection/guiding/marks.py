@@ -4,14 +4,28 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from thermoskl.core.table import Table, align_target
 from thermoskl.detection.network.findings import label_regions
 
 UNKNOWN, SOUND, DEFECTIVE = -1, 0, 1
 BRUSH = 4  # pixels along a mark's edge that are ignored, since a brush is not precise
 SLACK = 2  # pixels by which a mark may miss an outline
 MOST_ASTRAY = 0.25  # of a scribble that still fits a map
+
+
+def checked_labels(y: ArrayLike | None, table: Table) -> np.ndarray:
+    """Return y in the order of the table's rows, if it holds only the three labels."""
+    labels = align_target(y, table)
+    if not np.isin(labels, (UNKNOWN, SOUND, DEFECTIVE)).all():
+        raise ValueError(
+            "y must be 1 on a defect, 0 on sound material and -1 where nothing is known; got "
+            f"{pd.unique(labels)[:6].tolist()}."
+        )
+    return labels.astype(int)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Training the shipped network further on labelled recordings."""
