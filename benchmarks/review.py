@@ -105,8 +105,9 @@ def main():
         with tk.Review(folder) as review:
             page.goto(review.url)
             page.wait_for_selector("#list li")
-            print(f"{page.text_content('#tally')}, open in {time.perf_counter() - start:.1f} s\n")
+            print(f"{page.text_content('#tally')}, open in {time.perf_counter() - start:.1f} s")
             times = measure(page)
+    print(f"Load average {psutil.getloadavg()[0]:.1f}, on {psutil.cpu_count()} cores\n")
     columns = "Answer (s)", "With colours (s)", "Processor (s)"
     print_table(
         [

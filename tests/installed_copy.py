@@ -31,6 +31,9 @@ def test_the_archives_hold_the_package_alone(dist):
     names = zipfile.ZipFile(next(dist.glob("*.whl"))).namelist()
     assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"thermoskl"}
     assert {"thermoskl/py.typed", "thermoskl/__init__.pyi"} <= set(names)
+    for folder in "report/templates", "review/static":
+        files = (ROOT / "thermoskl" / folder).iterdir()
+        assert {f"thermoskl/{folder}/{file.name}" for file in files} <= set(names)
     with tarfile.open(next(dist.glob("*.tar.gz"))) as sdist:
         assert any(name.endswith("/LICENSE") for name in sdist.getnames())
 
@@ -58,3 +61,6 @@ def test_a_fresh_install_runs_the_commands(source, dist, camera_file, tmp_path):
     said = run(scripts / "thermoskl", "inspect", camera_file, "-o", "result", cwd=tmp_path)
     assert "3 gaps" in said
     assert (tmp_path / "result" / "report.html").stat().st_size > 10_000
+    command = [scripts / "thermoskl", "review", "result"]
+    bare = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert bare.returncode == 1 and 'pip install "thermoskl[review]"' in bare.stderr

@@ -110,6 +110,15 @@ def test_a_folder_of_the_last_release_can_be_reviewed(tmp_path, ask):
         assert ask(review.url + "save", {})[1]["isSaved"]
 
 
+def test_a_parts_verdict_follows_its_edits(wall, tmp_path, ask):
+    tk.process_batch(wall.recordings[:1], tmp_path, pixel_size=0.003, max_defect_size=0.02)
+    with tk.Review(tmp_path / "view-1") as review:
+        state = ask(review.url + "state")[1]
+        numbers = [item["number"] for item in state["parts"][0]["items"]]
+        assert state["headline"].startswith("Reject. ")
+        assert "Reject" not in ask(review.url + "drop", {"number": numbers})[1]["headline"]
+
+
 def test_text_that_arrives_in_pieces_is_one_edit(review, folder, ask):
     for number, note in (1, "L"), (1, "Loose"), (2, "Old"), (1, "Loose at the top"):
         ask(review.url + "annotate", {"number": number, "note": note})

@@ -109,7 +109,7 @@ def _promises(found: ChangeMap) -> list[str]:
             f"Growth by {wording.length(tried.max(), found.pixel_size)} all round would have shown"
         )
         if numbers := found.changes["defect"][growths.index[np.isinf(growths)]].tolist():
-            sentence += f", except in no. {', '.join(map(str, numbers))}"
+            sentence += f", except in {wording.numbers(numbers)}"
         sentences.append(f"{sentence}.")
     elif len(growths):
         sentences.append("The defects are too faint for growth to have shown.")
@@ -201,7 +201,7 @@ def _finding(found: ChangeMap) -> list[str]:
         paragraphs += filter(None, [" ".join(_promises(found))])
     for kind, opening in OTHERS.items():
         if numbers := table.loc[table["change"] == kind, "defect"].tolist():
-            paragraphs.append(f"{opening}: no. {', '.join(map(str, numbers))}.")
+            paragraphs.append(f"{opening}: {wording.numbers(numbers)}.")
     if found.n_outside:
         paragraphs.append(
             f"{after} shows {wording.count(found.n_outside, 'defect')} outside the earlier view."

@@ -32,6 +32,7 @@ from thermoskl.report.corrections import changes_to_pane
 from thermoskl.report.map_figure import save_panel
 from thermoskl.report.pictures import hatch_types, paint_types, resized, swatch
 from thermoskl.report.recording import RecordingSummary, recording_panel
+from thermoskl.report.wording import MAX_NAMED
 
 METHOD = (
     "The panes were found in the recording. For each, the warming and the rate of cooling were "
@@ -63,7 +64,6 @@ EARLIER = (
     "An earlier version made this map. How sure the number of types is, and the panes' curves, are "
     "in earlier-report.html. Glass that was not outlined as a pane is not counted here."
 )
-MAX_NAMED = 30  # panes in one sentence
 WIDE_SCATTER = 0.13  # of the thickness; a single batch of glass seldom scatters more
 
 

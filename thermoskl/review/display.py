@@ -36,9 +36,12 @@ class Display:
         self._traced: dict[tuple[int, int], tuple[object, dict[str, Any]]] = {}
 
     def whole(self, result: Any) -> dict[str, Any]:
+        verdict = (
+            f"{result._limits.verdict(result).outcome.capitalize()}. " if result._limits else ""
+        )
         return {
             "name": result.details.get("object") or ", ".join(result.part_names),
-            "headline": result.headline,
+            "headline": verdict + result.headline,
             "hasDefects": self.has_defects,
             "kinds": self._kinds(result),
             "pixelSize": result.pixel_size,
