@@ -136,7 +136,7 @@ def _loss(
                 slice(n := rng.integers(side // 2), n + side // 2) for side in inputs.shape[2:]
             )
             inputs, coarser, targets = (s[..., down, across] for s in (inputs, coarser, targets))
-        with torch.autocast(targets.device.type, enabled=not targets.is_cpu, dtype=precision):
+        with torch.autocast(targets.device.type, precision, precision != torch.float32):
             outputs, diffusion = network(inputs.to(precision) / STEPS, coarser)
         binning, outputs = targets.shape[2] // inputs.shape[2], outputs.float()
         if binning > 1:

@@ -27,7 +27,8 @@ class Muon(torch.optim.Optimizer):
 
 def fast_precision(tensor: torch.Tensor) -> torch.dtype:
     """Return the type to compute in. Many processors only emulate bfloat16, and slowly."""
-    return torch.float32 if tensor.is_cpu else torch.bfloat16
+    is_emulated = tensor.is_cpu and not torch.cpu.get_capabilities().get("avx512_bf16")
+    return torch.float32 if is_emulated else torch.bfloat16
 
 
 def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
