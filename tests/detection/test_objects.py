@@ -61,7 +61,7 @@ def test_the_headline_the_table_and_the_files_tell_the_kinds_apart(mixed, tmp_pa
     assert inspection.defects["kind"].tolist() == ["conducting", "gap"]
     assert inspection.headline == "1 gap and 1 area of denser material were found."
     page = inspection.save(tmp_path).read_text(encoding="utf-8")
-    assert ">1D</a>" in page and ">2G</a>" in page and "Map of depths" in page
+    assert ">1D</b></a>" in page and ">2G</b></a>" in page and "Map of depths" in page
     assert (tmp_path / "defects.svg").read_text().count("stroke-dasharray") == 1
     saved = cv2.imread(str(tmp_path / "defect-depth.tif"), cv2.IMREAD_UNCHANGED)
     np.testing.assert_allclose(saved, 1000 * inspection.depth, rtol=1e-6)

@@ -4,11 +4,12 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+if TYPE_CHECKING:  # the command's help imports this module, and must not wait for numpy
+    import numpy as np
 
-from thermoskl.heating.excitation import Excitation
+    from thermoskl.heating.excitation import Excitation
 
 
 def as_keyword(name: str, value: Any) -> str:
@@ -54,7 +55,7 @@ class ParameterWarning(ParameterMessage, UserWarning):
     """A warning that a parameter causes or cures. It is made as a `ParameterError` is."""
 
 
-def not_one_pulse(heating: Excitation, times: np.ndarray) -> ValueError:
+def not_one_pulse(heating: "Excitation", times: "np.ndarray") -> ValueError:
     """Return the error for an analysis that needs one pulse, with the way out."""
     if heating.is_repeated:
         first, *later = heating.frame_ranges(times)

@@ -105,8 +105,10 @@ def _numbers(
     y: ArrayLike, sample_weight: ArrayLike | None, table: Table
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each row's target and weight, and flag the rows that have both."""
-    y, weights = align_target(y, table), checked_weights(sample_weight, table)
-    y = check_array(y, ensure_2d=False, dtype=float, ensure_all_finite="allow-nan", input_name="y")
-    if not (known := ~np.isnan(y) & (weights > 0)).any():
+    given, weights = align_target(y, table), checked_weights(sample_weight, table)
+    targets = check_array(
+        given, ensure_2d=False, dtype=float, ensure_all_finite="allow-nan", input_name="y"
+    )
+    if not (known := ~np.isnan(targets) & (weights > 0)).any():
         raise ValueError("y is NaN on every pixel that has any weight, so there is no target.")
-    return y, weights, known
+    return targets, weights, known

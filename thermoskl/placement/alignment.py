@@ -64,11 +64,12 @@ def align_parts(pair: Pair, match: Match) -> tuple[Alignment, Match] | None:
         if not (tie := tie_parts(pair, match)):
             return None
         before, (warp, errors) = warp(tie.overlap), adjust_pair(tie, warp, points)
+        checked = tie.checked
         pair = pair.through(warp.source.barrel, warp.target.barrel)
         match = pair.fit(warp.matrix, match.step, n_steps=0)
         if np.abs(warp.inverse(before) - tie.overlap).max() < SETTLED * match.step:
             break
     # A corner may hide in the rim. As elsewhere, the error is a third of the most that may be.
     places = warp.source.straighten(lattice(pair.fixed.shape))
-    hidden = FOLD / OUTLIER * np.abs(places - places.clip(*tie.checked)).max(axis=2)
+    hidden = FOLD / OUTLIER * np.abs(places - places.clip(*checked)).max(axis=2)
     return Alignment(warp, within_target(warp, errors), hidden=hidden), match

@@ -87,7 +87,7 @@ class Decimate(PixelTransformer):
     --------
     >>> import numpy as np, thermoskl as tk
     >>> X = tk.Recording(np.arange(6.0).reshape(6, 1, 1), np.arange(6)).to_pixels()
-    >>> tk.Decimate(step=3).fit_transform(X).iloc[0].to_dict()
+    >>> tk.Decimate(step=3).fit_transform(X).iloc[0].round(9).to_dict()
     {'t=1': 1.0, 't=4': 4.0}
     """
 

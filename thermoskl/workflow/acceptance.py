@@ -106,19 +106,15 @@ def _judge_thickness(plate: Any, limit: float) -> Verdict:
 
 def _judge_defects(found: Any, size: float | None, area: float | None) -> list[Verdict]:
     defects, side, verdicts = found.defects, found.pixel_size, []
-    # A finding may be as much too small as the planted gaps were, and is known only to a pixel.
-    sizing, margin = found.sensitivity.sizing, 1
+    # A finding is known only to a pixel, and may be as much too small as the planted gaps were.
+    sizing = found.sensitivity.sizing
     if size and len(defects):
         longest = defects["length"].max()
         what = f"The longest defect is {_mm(side * longest)}"
-        verdicts.append(
-            _compare(what, longest, max(longest / sizing, longest + margin), size / side)
-        )
+        verdicts.append(_compare(what, longest, (longest + 1) / sizing, size / side))
     if area and len(defects):
         total = defects["area"].sum()
-        at_most = np.sum(
-            defects["area"] * np.maximum(1 + margin / defects["diameter"], 1 / sizing) ** 2
-        )
+        at_most = np.sum(defects["area"] * ((1 + 1 / defects["diameter"]) / sizing) ** 2)
         what = f"The defects cover {number(1e6 * side**2 * total)} mm²"
         verdicts.append(_compare(what, total, at_most, area / side**2))
     if n_cut := int(defects["touches_border"].sum()):

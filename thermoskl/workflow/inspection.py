@@ -75,7 +75,7 @@ log = logging.getLogger(__name__)
 @with_checksums_ahead
 @takes_read_options
 def inspect_recording(
-    source: Source,
+    source: Source | PreparedRecording,
     *,
     mask: Any = None,
     invert_mask: bool = False,
@@ -102,7 +102,8 @@ def inspect_recording(
 
     Parameters
     ----------
-    source : path or Recording
+    source : path, Recording or PreparedRecording
+        A prepared one brings its own mask, and is not read again.
     mask : path or image of shape (height, width), optional
         Marks the area to report on. The rest of the object still serves as a reference.
     labels : path or image of shape (height, width), optional
@@ -174,11 +175,12 @@ def inspect_recording(
     elif isinstance(model, str | PathLike):
         model = _require_classifier(tk.load_model(model, trusted))
     if labels is not None:  # before a long read, which a mistake should not wait for
-        labels = read_marks(labels, probe(source, **options).image_shape, "labels")
+        labels = read_marks(labels, _image_shape(source, options), "labels")
     if is_guided:
-        taps = read_taps(defective, sound, probe(source, **options).image_shape)
+        taps = read_taps(defective, sound, _image_shape(source, options))
     picture = Photo.open(photo, photo_points)
-    if isinstance(source, PreparedRecording):  # from `info`, which has read the file already
+    if isinstance(source, PreparedRecording):
+        require(mask is None, "mask", mask, "given to prepare_recording, for a prepared recording")
         recording = source
     else:
         recording = prepare_recording(
@@ -252,6 +254,12 @@ def inspect_recording(
         is_unfamiliar=is_unfamiliar,
         provenance=trace("inspect_recording", arguments),
     )
+
+
+def _image_shape(source: Source | PreparedRecording, options: dict[str, Any]) -> tuple[int, int]:
+    if isinstance(source, PreparedRecording):
+        return source.check.bad_pixels.shape
+    return probe(source, **options).image_shape
 
 
 def _check_choice(labels: Any, model: Any, threshold: Any, features: Any, is_guided: bool) -> None:

@@ -36,7 +36,7 @@ class Sensitivity:
         The depth at which it is found half of the time, in a place with a typical signal.
     n_planted, n_found : (n_widths,)
     sizing : float
-        The share of its true width that a found gap has at least, nine times in ten.
+        The share of a gap's true width that its finding and one pixel reach, nine times in ten.
     resistance : float
         The thickness of the material that resists heat as the planted gaps do.
     scale : float

@@ -142,7 +142,7 @@ class Trials:
             box, distances = box_around((gap.row, gap.col), reach, is_new.shape)
             is_far[box] &= distances > reach
             diameter = 2 * np.sqrt(is_new[box][distances <= reach].sum() / np.pi)
-            results.append((is_new[box][distances <= width / 2].mean(), diameter / width))
+            results.append((is_new[box][distances <= width / 2].mean(), (diameter + 1) / width))
         by_chance = is_new[is_far].mean() if is_far.any() else 0  # to flag all is to find nothing
         is_crowded = len(trials) > self._n_lone
         sizes = [size * (covered - by_chance >= FOUND_SHARE) for covered, size in results]
@@ -157,7 +157,8 @@ class Trials:
         """
         trials: list[Trial] = []
         area_left = MOST_COVERED * self._free.sum()
-        for number in np.lexsort((-self.widths, [len(done) for done in self.staircase.trials])):
+        n_done = np.array([len(done) for done in self.staircase.trials])
+        for number in np.lexsort((-self.widths, n_done)):
             width = self.widths[number]
             wanted, places = proposed[number], np.flatnonzero(self._room >= width / 2)
             if not len(places) or not len(wanted):

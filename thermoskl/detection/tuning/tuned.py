@@ -101,7 +101,8 @@ class TunedDetector(DefectDetector):
         labels = checked_labels(y, table)
         require_recordings(table)
         device, rng = resolve_device(self.device), make_rng(self.random_state)
-        shipped, labelled, planted = shipped_model().weights or {}, [], []
+        shipped = shipped_model().weights or {}
+        labelled, planted = list[examples.Example](), list[examples.Example]()
         with one_thread():  # training magnifies rounding, which depends on the number of threads
             for rows, recording in table.recordings():
                 if (labels[rows] == UNKNOWN).all():
