@@ -26,7 +26,7 @@ from thermoskl.placement.picked import fit_to_points
 from thermoskl.placement.pictures import Picture
 from thermoskl.workflow.visits import align_visits
 
-SEEDS = range(12000, 12032)
+SEEDS = range(13000, 13032)
 SHAPE = (84, 108)
 ZOOM = 2  # of the wall's pixels to a view's
 CENTRE = corners(SHAPE).mean(axis=0)

@@ -5,6 +5,7 @@ import pytest
 from scipy import ndimage
 from skimage import data, transform
 
+from benchmarks.alignment import pair_scene
 from thermoskl.placement.geometry import corners, move
 from thermoskl.placement.lens import pixel_grid
 from thermoskl.placement.photograph import find_in_photo
@@ -77,6 +78,11 @@ def test_a_corner_that_hides_in_a_plain_rim_is_allowed_for():
 
 def test_another_place_is_refused(view):
     assert find_in_photo(Picture(view), Picture(data.coffee().astype(np.float32))) is None
+
+
+def test_a_motif_that_recurs_upright_is_not_then_placed_at_another_turn():
+    coins, photo, *_ = pair_scene(12006, "Across a corner")
+    assert find_in_photo(Picture(coins), Picture(photo)) is None
 
 
 def clicks(n, error):

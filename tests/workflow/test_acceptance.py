@@ -8,6 +8,7 @@ from scipy import ndimage
 from sklearn.dummy import DummyClassifier
 
 import thermoskl as tk
+from benchmarks.promises import KINDS, Part
 from thermoskl.workflow.acceptance import Limits
 
 SHAPE, N_FRAMES = (48, 64), 100
@@ -79,6 +80,14 @@ def test_what_is_blind_is_named_and_may_be_masked(gain):
     assert not result.seen_depth[ndimage.binary_erosion(gain < 1, iterations=2)].any()
     assert verdict == "reject" or (verdict == "cannot tell" and "right" in reason)
     assert judge(recording, mask=COLS < 30)[0] == "accept"
+
+
+def test_a_small_shadow_is_blind_although_heat_flows_into_it():
+    part, (rows, cols) = Part(KINDS["laminate"], [0]), np.indices((64, 80))
+    is_shaded = np.maximum(abs(rows - 26), abs(cols - 52)) < 8
+    recording = part.film(part.heat([], np.where(is_shaded, 0.08, 1)), 6)
+    assert not part.inspect(recording).seen_depth[23:30, 49:56].any()
+    assert part.judge(recording, thickness=0.004)[0] == "cannot tell"
 
 
 def test_what_drifts_out_of_view_is_not_accepted():

@@ -40,13 +40,15 @@ def find_in_photo(view: Picture, photo: Picture) -> Alignment | None:
     over the whole view, and takes on perspective as it grows.
     """
     pair, step = Pair(view, photo, signed=False, slack=SLACK), _search_step(view)
+    tried: list[Match] = []  # a recurring motif at one turn is a rival at any other
     for quarters in (0, 90, -90, 180):
         grown = [_grow(pair, seed, step) for seed in _seeds(view, photo, quarters + TURNS)]
         grown.sort(key=_significance, reverse=True)
+        tried += grown
         if not grown or grown[0].significance < LEAST_SIGNIFICANCE / 2:
             continue
         best = max((_loosen(pair, match) for match in grown[:4]), key=_significance)
-        rivals = [m for m in grown if m.agreement > 0 and _apart(m, best) > 0.1 * view.side]
+        rivals = [m for m in tried if m.agreement > 0 and _apart(m, best) > 0.1 * view.side]
         if any(CLEARLY * rival.significance > best.significance for rival in rivals):
             continue
         if alignment := _finish(pair, best):

@@ -162,3 +162,10 @@ def test_a_defect_that_the_border_cuts_is_marked():
     defects = tk.inspect_recording(wall.recording).defects
     assert defects.sort_values("col")["touches_border"].tolist() == [True, False]
     assert np.all(defects["confidence"] > 0.9)
+
+
+def test_the_length_is_never_less_than_the_width(mural):
+    mask = np.zeros_like(mural.mask)
+    mask[20:31, 15:31] = mask[15:36, 23] = True  # a block that lies, with a spike that stands
+    found = tk.describe_defects(mural.recording.to_pixels(), mask).iloc[0]
+    assert (found.length, found.width, abs(found.orientation)) == pytest.approx((21, 16, 90))

@@ -246,6 +246,8 @@ def geometry(row: np.ndarray, col: np.ndarray) -> dict[str, float]:
     points = (col - col.mean()) - 1j * (row - row.mean())
     angle = np.angle(np.mean(points**2)) / 2
     upright = points * np.exp(-1j * angle)
+    if np.ptp(upright.imag) > np.ptp(upright.real):  # the moments of a nearly round area mislead
+        angle, upright = angle - np.copysign(np.pi / 2, angle), 1j * upright
     # The outline lies beyond the outermost pixels' centres, by less along a slanting axis.
     rim = np.abs(np.cos(2 * angle)) / 2 + 0.5
     return {

@@ -126,11 +126,13 @@ class Planter:
 
         self.roots, self._curves = sound_curves(model, self.host)
         self._images = bin_pixels(analysis.images, cropped.binning)
-        self._strength = strengths = _strength(model)
+        absorbed = np.maximum(diffusion_blur(model.early, 1.5), DARKEST)
+        self._strength = strengths = _strength(model, absorbed)
         # Weighted by itself, so that a shadow over most of the view is not what is typical.
         typical = np.quantile(strengths, 0.5, weights=weights * strengths, method="inverted_cdf")
-        signal = cropped.fine(strengths[None])[0] / typical
-        self.signal = np.where(signal > FAINTEST, signal, 0)
+        # Heat that flows into a shadow does not make up for the light that it lacks.
+        signal, light = cropped.fine(np.array([strengths, absorbed], np.float32)) / typical
+        self.signal = np.where(np.minimum(signal, light) > FAINTEST, signal, 0)
         self._typical, self._ratios = typical, cache(self._filter)
 
     def plant(self, gaps: list[Gap]) -> Analysis:
@@ -206,8 +208,7 @@ def box_around(
     return box, np.hypot(rows - centre[0], cols - centre[1])
 
 
-def _strength(model: ConductionModel) -> np.ndarray:
+def _strength(model: ConductionModel, absorbed: np.ndarray) -> np.ndarray:
     """Return the signal that a gap acts on. The model's own is too high where it is noisy."""
     trust = 1 / (1 + (grain(model.strength[None], model.present)[0] / GRAINY) ** 2)
-    smooth = np.maximum(diffusion_blur(model.early, 1.5), DARKEST)
-    return (trust * model.strength + (1 - trust) * smooth).astype(np.float32)
+    return (trust * model.strength + (1 - trust) * absorbed).astype(np.float32)
