@@ -16,7 +16,7 @@ import thermoskl as tk
 from benchmarks.cubes import enlarged, shrunk
 from benchmarks.timing import ROOT, median_time, print_table, ratio_row
 
-RELEASE = "9525429"  # version 0.1.0
+RELEASES = {"0.1.0": "9525429", "0.2.0": "08b1e8d"}
 WALL_SHAPE, WINDOW_SHAPE = shrunk((1736, 512, 640)), shrunk((300, 512, 640))
 PART_SHAPE, PEERS = shrunk((300, 256, 320)), ROOT / "benchmarks" / "peers"
 
@@ -33,20 +33,21 @@ def seconds(*arguments, source=ROOT):
     return median_time(lambda: output(*arguments, source=source))
 
 
-def unpacked_release(folder):
-    source = folder / "release"
+def unpacked_release(folder, version="0.1.0"):
+    source = folder / version
     if not source.exists():
-        archive = subprocess.check_output(["git", "archive", RELEASE, "thermoskl"], cwd=ROOT)
+        command = ["git", "archive", RELEASES[version], "thermoskl"]
+        archive = subprocess.check_output(command, cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(source, filter="data")
     return source
 
 
-def saved(folder, make, shape, seed=0):
+def saved(folder, make, shape, seed=0, drift=(0, 0, 0)):
     """Return the path of a simulated recording, which is written on first use."""
-    path = folder / f"{make.__name__}.h5"
+    path = folder / f"{make.__name__}-{'-'.join(map(str, [*shape, seed, *drift]))}.h5"
     if not path.exists():
-        enlarged(make, shape, seed).save(path)
+        enlarged(make, shape, seed, drift).save(path)
     return path
 
 
@@ -54,12 +55,39 @@ def named(command, shape):
     return f"{command}, {' x '.join(map(str, shape))}"
 
 
+def inspecting(path, *options, source=ROOT):
+    results = path.parent / f"results-{source.name}"
+    arguments = "inspect", path, *options, "-o", results, "--overwrite"
+    return seconds("-m", "thermoskl", *arguments, source=source)
+
+
 def inspect(folder, make=tk.datasets.make_mural, shape=WALL_SHAPE, seed=0):
     path = saved(folder, make, shape, seed)
-    ours = seconds("-m", "thermoskl", "inspect", path, "-o", folder / "wall", "--overwrite")
-    theirs = seconds(PEERS / "bare_inspect.py", path, folder / "bare.png")
+    ours, theirs = inspecting(path), seconds(PEERS / "bare_inspect.py", path, folder / "bare.png")
     differs = "It draws PCA and FFT phase of all frames. We decimate, check, detect and report"
     return ratio_row(named("inspect", shape), ours, "A bare script", theirs, differs)
+
+
+def small_inspect(folder, shape=(160, 96, 128)):
+    path = folder / "small.h5"
+    tk.datasets.make_mural(shape[1:], shape[0], random_state=0).recording.save(path)
+    theirs = inspecting(path, source=unpacked_release(folder, "0.2.0"))
+    differs = "We also give kinds and depths, and plant gaps"
+    return ratio_row(named("inspect", shape), inspecting(path), "Version 0.2.0", theirs, differs)
+
+
+def depth(folder):
+    path = saved(folder, tk.datasets.make_mural, WALL_SHAPE)
+    options = "--depth", 10, "--diffusivity", 0.5, "--pixel-size", 0.65
+    ours, theirs = seconds("-m", "thermoskl", "info", path, *options), inspecting(path, *options)
+    return ratio_row(named("info --depth", WALL_SHAPE), ours, "inspect", theirs, "No report")
+
+
+def drift(folder):
+    still = saved(folder, tk.datasets.make_mural, WALL_SHAPE)
+    moving = saved(folder, tk.datasets.make_mural, WALL_SHAPE, drift=(12, -7, 0.5))
+    work, differs = named("inspect, with drift", WALL_SHAPE), "14 pixels and half a degree"
+    return ratio_row(work, inspecting(moving), "A still one", inspecting(still), differs)
 
 
 def against_release(folder, shape, command, *arguments):
@@ -76,8 +104,7 @@ def materials(folder, shape=WINDOW_SHAPE, seed=0):
 
 def small_materials(folder):
     """What the command costs whatever the file: its imports, figures and page."""
-    (folder / "small").mkdir()
-    return materials(folder / "small", (40, 128, 160))
+    return materials(folder, (40, 128, 160))
 
 
 def info(folder, make=tk.datasets.make_mural, shape=WALL_SHAPE, seed=0):
@@ -102,8 +129,9 @@ def batch(folder):
     )
 
 
+INSPECTIONS = inspect, small_inspect, depth, drift, batch
 COMMANDS = {
-    each.__name__: each for each in (inspect, materials, small_materials, info, detection, batch)
+    each.__name__: each for each in (*INSPECTIONS, materials, small_materials, info, detection)
 }
 
 if __name__ == "__main__":
