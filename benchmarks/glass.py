@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 import thermoskl as tk
 from benchmarks.timing import print_table
 
-FIRST_SEED, SETTING_SEED = 80_000, 100_000  # the method was developed on other seeds
+FIRST_SEED, SETTING_SEED = 80_000, 110_000  # the method was developed on other seeds
 LAYOUTS = ("grid", "diamond", "irregular")
 HAND_MADE = {"thickness_variation": 0.05, "wedge": 0.025}
 CASES = {  # each with its number of windows for each count of types
@@ -83,7 +83,7 @@ def score_window(n_types, seed, parts=(None,), **options):
         tk.ThermalKMeans(n_types, random_state=0),
     ).fit_predict(X[interior])
     labelled = (truth >= 0) & (labels >= 0)
-    table = tk.describe_panes(model).query("type >= 0")
+    table = tk.describe_panes(model).query("type >= 0 and note != 'narrow'")
     is_right = right_panes(table, model[-1].panes_, windows)
     is_sure = table["confidence"].to_numpy() >= 0.9
     # A replaced pane counts as found only if it has a type to itself.

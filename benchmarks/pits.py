@@ -77,10 +77,14 @@ def make_plate(seed):
 def judge(plate):
     recording = tk.Recording(plate.frames, plate.times)
     known = {"diffusivity": plate.diffusivity, "pixel_size": plate.pixel_size}
-    result = tk.map_thickness(recording, **known)
+    try:
+        result = tk.map_thickness(recording, **known)
+    except ValueError:
+        return {"Pit": plate.shape, "Refused": True}
     low, high = np.array(result.least_thickness_bounds) / plate.least
     return {
         "Pit": plate.shape,
+        "Refused": False,
         "Within the bounds": low <= 1 <= high,
         "Lower": low,
         "Upper": high,
@@ -94,9 +98,12 @@ def judge(plate):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=(2000, 2100))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(3000, 3200))
     warnings.simplefilter("ignore")
     table = pd.DataFrame(judge(make_plate(seed)) for seed in range(*parser.parse_args().seeds))
-    how = {name: "sum" if table[name].dtype == bool else "median" for name in table.columns[1:]}
+    how = dict.fromkeys(table.columns[1:], "sum") | dict.fromkeys(
+        ["Lower", "Upper", "Error"], "median"
+    )
+    table[list(how)] = table[list(how)].astype(float)
     groups = table.assign(Plates=1).groupby("Pit").agg({"Plates": "sum"} | how)
     print_table(groups.round(3).reset_index().to_dict("records"))

@@ -108,3 +108,14 @@ def test_a_thick_body_is_found_by_its_curve_if_it_reaches_the_edge(body):
     found = find_thick_bodies(images, times, solid, True, np.ones((60, 80), bool))
     assert found[ndimage.binary_erosion(frame, iterations=5, border_value=1)].all()
     assert not found[~frame].any()
+
+
+@pytest.mark.parametrize("pixel_size", [0.005, 0.0058])
+def test_a_came_of_one_pixel_between_small_panes_is_no_pane(pixel_size):
+    specimen = tk.datasets.make_leaded_window(
+        (112, 140), 24, pixel_size=pixel_size, pane_size=0.07, lamp_unevenness=0.5, random_state=0
+    )
+    found = tk.make_material_map(random_state=0).fit_predict(specimen.recording.to_pixels())
+    is_typed = found >= 0
+    assert is_typed.mean() > 0.2
+    assert adjusted_rand_score(specimen.material.ravel()[is_typed], found[is_typed]) > 0.95

@@ -181,8 +181,7 @@ def segment_panes(
     is_came = ndimage.binary_propagation(is_rim | (cells == 0), mask=~is_low)
     panes = cells * (depth_in(is_came) <= FOOT_DEPTH * lines.scale)
     panes *= ndimage.grey_dilation(panes, footprint=morphology.diamond(1)) == panes  # none touch
-    offsets = _means(lines.offset, panes * (lines.height < 1), panes.max())[1:]
-    panes = in_reading_order(panes * _looks_like_pane(panes, offsets, lines.scale)[panes])
+    panes = in_reading_order(panes * _looks_like_pane(panes, lines)[panes])
     return panes, (panes > 0) | (cells > 0) & (depth_in(~thick) > BLURRED * lines.scale)
 
 
@@ -219,14 +218,19 @@ def _cells(lines: Lines, warm: np.ndarray, thick: np.ndarray) -> np.ndarray:
         joined = sparse.csgraph.connected_components(links)[1][joined]
 
 
-def _looks_like_pane(panes: np.ndarray, offsets: np.ndarray, scale: float) -> np.ndarray:
+def _looks_like_pane(panes: np.ndarray, lines: Lines) -> np.ndarray:
     """Tell panes from the flat top of a came, a joint or a bar. Entry 0 is the background."""
-    radii, areas, length = shapes(panes)
-    is_compact = (radii >= 2) & (length < SPRAWL)
+    (radii, areas, length), scale, last = shapes(panes), lines.scale, panes.max()
+    offsets = _means(lines.offset, panes * (lines.height < 1), last)[1:]
+    # A thin came's two edges enclose an area too. It lies within their blur, and is not level.
+    cores = panes * (depth_in_pane(panes) >= 2)
+    mean, square = (_means(lines.offset**power, cores, last)[1:] for power in (1, 2))
+    is_sheet = (radii > BLURRED * scale) | (square - mean**2 < scale**2)
+    is_compact = is_sheet & (radii >= 2) & (length < SPRAWL)
     if not is_compact.any():
         return np.r_[False, radii >= 2]
     typical = typical_inradius(radii[is_compact], areas[is_compact])
-    is_wide = radii > np.where(length < SPRAWL, 0.5, 0.9) * typical
+    is_wide = is_sheet & (radii > np.where(length < SPRAWL, 0.5, 0.9) * typical)
     # A narrow area must also be short, stand clear of the blur, and be a sheet like the wide ones.
     is_alike = np.abs(offsets - offsets.clip(*np.quantile(offsets[is_wide], [0, 1]))) < scale
     is_clear = radii > max(BLURRED * scale, typical / 5)
