@@ -27,7 +27,7 @@ from training.scenes import training_batch
 # The second stage refines the first on fresh scenes, in steps that are small enough for a CPU.
 STAGES = [
     Recipe(),
-    Recipe(2, 12_000, 3200, 1800, 200_000, learning_rate=8e-4, settled=0, head_start=640),
+    Recipe(2, 13_000, 4000, 1800, 200_000, learning_rate=8e-4, settled=0, head_start=640),
 ]
 CALIBRATION_SEED = 1
 AHEAD = 200  # batches that are simulated before they are needed

@@ -119,7 +119,7 @@ class Defects:
 
     def _gap(self, area: np.ndarray, depth: Any, radius: float) -> None:
         dice, usual = self.dice, float(np.mean(depth))
-        ratios = (0.03, 0.7) if self.is_faint else RESISTANCES[self.job]
+        ratios = (0.03, 0.7) if self.is_faint else RESISTANCES.get(self.job, RESISTANCES["any"])
         resistance = usual * dice.scale(*ratios)
         thickness: Any = min(resistance * dice.scale(0.02, 0.15), usual / 2)
         air = Material(thickness / resistance, AIR.heat_capacity)

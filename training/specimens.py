@@ -21,8 +21,8 @@ MARGIN = 4  # pixels that are simulated beyond the view, on each side
 VIEW = (..., slice(MARGIN, -MARGIN), slice(MARGIN, -MARGIN))
 N_PAINTS = 16  # the first eight are pigments, and the others spots, strokes and tape
 DELAYS = np.geomspace(1e-4, 1.001, 42)
-# The two commonest jobs are drawn apart, since chance alone gives too few of their faint defects.
-JOBS = {"any": 64, "mural": 23, "test plate": 13}
+# Some jobs are drawn apart, since chance alone gives too few of their hard cases.
+JOBS = {"any": 57, "mural": 21, "test plate": 12, "from behind": 10}
 SHORTEST_TIME, REFINEMENT = 0.004, 0.65  # of a mesh that is coarser than a user's
 
 
@@ -73,10 +73,10 @@ def draw_sample(dice: Dice) -> Sample:
     construction = dice.choose({each: chance for each, (chance, _) in CONSTRUCTIONS.items()})
     job = dice.choose(JOBS)
     is_any_plate = construction is plate and job == "any"
-    construction = {"mural": wall, "test plate": plate}.get(job, construction)
+    construction = {"mural": wall, "test plate": plate, "from behind": plate}.get(job, construction)
     is_close = is_any_plate and dice.chance(0.33)
     is_ideal = is_any_plate and dice.chance(0.7 if is_close else 0.1)
-    is_transmitted = is_any_plate and not is_close and dice.chance(0.4)
+    is_transmitted = job == "from behind" or (is_any_plate and not is_close and dice.chance(0.2))
     is_transmitted |= construction is skin_on_bars and dice.chance(0.1)
     is_faint = job == "any" and dice.chance(0.7 if is_ideal else 0.1)
     blur = dice.scale(1.1, 9) if dice.chance(0.85) else dice.scale(0.3, 14)
@@ -86,7 +86,7 @@ def draw_sample(dice: Dice) -> Sample:
     grain = dice.scale(0.45, 2.2) if dice.chance(0.45 if is_fibrous else 0.12) else 1.0
     grain *= dice.scale(0.4, 2.5) if is_close else 1
     unevenness = 0 if is_ideal else dice.between(0, 0.4) if dice.chance(0.45) else 1
-    is_painted = not is_close and dice.chance(CONSTRUCTIONS[construction][1] + is_transmitted / 3)
+    is_painted = not is_close and dice.chance(CONSTRUCTIONS[construction][1] + is_transmitted / 2)
     paints, parts = _paints(dice, is_painted), _parts(dice, is_close, is_ideal)
     while True:
         body = Body(dice, blur, (grain, 1 / grain), unevenness)
