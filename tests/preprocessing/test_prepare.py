@@ -201,7 +201,6 @@ def test_the_rise_in_parts_is_that_of_the_whole_table(faulty):
     prepared = tk.prepare_recording(faulty)
     rise, curves = prepared.rise, prepared.curves
     assert np.shares_memory(rise.heated.to_numpy(), prepared.X.to_numpy())
-    np.testing.assert_array_equal(rise.of_rows(np.array([3, 70])), curves.iloc[[3, 70]])
     regions = np.full((64, 80), -1)
     regions[20:30, 20:30] = 5
     inside = tk.from_image(regions, curves) == 5

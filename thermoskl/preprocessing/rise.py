@@ -20,14 +20,6 @@ class Rise:
     heated: pd.DataFrame
     baseline: np.ndarray | None = None
 
-    def of_rows(self, rows: np.ndarray) -> pd.DataFrame:
-        """Return the rise of some pixels."""
-        part = as_table(self.heated).take(rows)
-        if self.baseline is None:
-            return part.wrap(part.values.astype(np.float32))
-        rise = np.subtract(part.values, self.baseline[rows, None], dtype=np.float32)
-        return part.noting(is_rise=True).wrap(rise)
-
     def means(self, regions: np.ndarray) -> tuple[np.ndarray, dict[int, np.ndarray]]:
         """Return the times, and the mean rise for each number in an image, but for negatives."""
         table = as_table(self.heated)

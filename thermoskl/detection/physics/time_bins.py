@@ -127,7 +127,7 @@ def plan_time_bins(
         onset = _earlier_onset(times[early], curve[early], end is None, times[0], frame)
         unseen = max(times[0] - onset, 0.0)
     ages = times - onset
-    pulse = 0.0 if end is None else float(min(end - onset, ages[-1]))
+    pulse = 0.0 if end is None else float(np.clip(end - onset, 0, ages[-1]))
     if pulse > 10 * frame and not np.any((ages > frame) & (ages < pulse - frame)):
         unseen = pulse  # the camera was off meanwhile
     usable &= (ages >= frame) | (ages <= (-frame / 2 if pulse > frame else 0))
