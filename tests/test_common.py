@@ -78,11 +78,14 @@ EXPECTED_FAILURES = [
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # the checks provoke them on purpose
 @parametrize_with_checks(ON_ARRAYS + ON_TABLES)
-def test_common_checks(estimator, check, request):
+def test_common_checks(estimator, check):
     name = check.func.__name__.removeprefix("check_")
     for estimators, names, reason in EXPECTED_FAILURES:
         if type(estimator) in map(type, estimators) and name in names.split():
-            request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+            # It must fail. A strict xfail mark would spend 0.2 s on formatting each traceback.
+            with pytest.raises((ValueError, AssertionError)):
+                check(estimator)
+            pytest.xfail(reason)
     check(estimator)
 
 

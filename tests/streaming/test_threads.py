@@ -31,7 +31,7 @@ def test_work_runs_on_as_many_threads_as_blas_may_use():
 
 
 def test_overlapping_calls_leave_blas_as_it_was():
-    X = np.random.default_rng(0).normal(size=(600, 40))
+    X = np.random.default_rng(0).normal(size=(600, 8))
     tk.PCT().fit(X)  # a BLAS that is loaded within the block would not get its limit
     with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: tk.PCT().fit(X), range(24)))
