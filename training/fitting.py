@@ -22,7 +22,7 @@ Batch = list[np.ndarray]
 
 @dataclass(frozen=True)
 class Recipe:
-    """One stage of the training. The batches arrive evenly, and the latest ``n_kept`` are used."""
+    """How long and on what to train. The batches arrive evenly, and the latest ``n_kept`` are used."""
 
     seed: int = 0
     n_steps: int = 13_000
@@ -79,7 +79,7 @@ def fit_network(
     checkpoint: Path,
     device: str,
 ) -> SceneNet:
-    """Take a network through one stage, from the checkpoint if there is one."""
+    """Train a network, from the checkpoint if there is one."""
     torch.set_flush_denormal(True)
     network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     is_kernel = [p.ndim == 4 and min(p.shape[:2]) > 8 for p in network.parameters()]

@@ -56,11 +56,11 @@ def test_a_saved_one_inspects_and_plants_with_its_own_network(walls, tuned, tmp_
     result = tk.inspect_recording(
         wall.recording, model=path, pixel_size=PIXEL_SIZE, diffusivity=wall.diffusivity
     )
-    shipped = tk.Analysis(wall.recording).cropped.depth * np.sqrt(wall.diffusivity)
     X = wall.recording.to_pixels()
+    shipped = tk.describe_defects(X, result.found.ravel() > 0, diffusivity=wall.diffusivity)
     assert_allclose(result.probability.ravel(), tuned.predict_proba(X)[:, 1], atol=0.01)
     assert result.defects["kind"].tolist() == ["gap"] * 4 and result.doubt is None
-    assert np.nanmedian(np.abs(result.depth / shipped - 1)) < 0.1
+    assert_allclose(result.defects["depth_mm"], shipped["depth_mm"], rtol=0.1)
     assert "trained further" in result.method and np.median(result.seen_depth) > 0.003
 
     blind = tk.load_model(path)
