@@ -55,10 +55,14 @@ def named(command, shape):
     return f"{command}, {' x '.join(map(str, shape))}"
 
 
-def inspecting(path, *options, source=ROOT):
-    results = path.parent / f"results-{source.name}"
-    arguments = "inspect", path, *options, "-o", results, "--overwrite"
+def reporting(command, path, *options, source=ROOT):
+    """Time a command that writes results. Each version has a folder of its own for them."""
+    results = path.parent / f"{command}-{source.name}"
+    arguments = command, path, *options, "-o", results, "--overwrite"
     return seconds("-m", "thermoskl", *arguments, source=source)
+
+
+inspecting = partial(reporting, "inspect")
 
 
 def inspect(folder, make=tk.datasets.make_mural, shape=WALL_SHAPE, seed=0):
@@ -90,16 +94,15 @@ def drift(folder):
     return ratio_row(work, inspecting(moving), "A still one", inspecting(still), differs)
 
 
-def against_release(folder, shape, command, *arguments):
-    run = partial(seconds, "-m", "thermoskl", command, *arguments)
+def against_release(folder, work, run):
     theirs = run(source=unpacked_release(folder))
     differs = "The same file and libraries. It checks for fewer faults"
-    return ratio_row(named(command, shape), run(), "Version 0.1.0", theirs, differs)
+    return ratio_row(work, run(), "Version 0.1.0", theirs, differs)
 
 
 def materials(folder, shape=WINDOW_SHAPE, seed=0):
     path = saved(folder, tk.datasets.make_leaded_window, shape, seed)
-    return against_release(folder, shape, "materials", path, "-o", folder / "window", "--overwrite")
+    return against_release(folder, named("materials", shape), partial(reporting, "materials", path))
 
 
 def small_materials(folder):
@@ -108,7 +111,8 @@ def small_materials(folder):
 
 
 def info(folder, make=tk.datasets.make_mural, shape=WALL_SHAPE, seed=0):
-    return against_release(folder, shape, "info", saved(folder, make, shape, seed))
+    run = partial(seconds, "-m", "thermoskl", "info", saved(folder, make, shape, seed))
+    return against_release(folder, named("info", shape), run)
 
 
 def detection(folder):

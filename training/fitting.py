@@ -22,7 +22,7 @@ Batch = list[np.ndarray]
 
 @dataclass(frozen=True)
 class Recipe:
-    """How long and on what to train. The batches arrive evenly, and the latest ``n_kept`` are used."""
+    """A run of training. The batches arrive evenly, and the latest ``n_kept`` are used."""
 
     seed: int = 0
     n_steps: int = 13_000
