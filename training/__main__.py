@@ -13,17 +13,15 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-import torch
 from joblib import cpu_count
 
 from thermoskl.core.devices import resolve_device
 from thermoskl.detection.image_analysis import WEIGHTS
-from thermoskl.detection.network.torch_layers import SceneNet
 from training.calibration import fit_calibration, gather_findings
 from training.fitting import Recipe, fit_network
 from training.scenes import training_batch
 
-CALIBRATION_SEED = 1
+TRAINING_SEED, CALIBRATION_SEED = 0, 1
 AHEAD = 200  # batches that are simulated before they are needed
 
 
@@ -31,10 +29,8 @@ def train(
     folder: Path, weights: Path, recipe: Recipe, n_calibrating: int, workers: Executor
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    torch.manual_seed(0)
-    batches = partial(_in_order, workers, partial(training_batch, recipe.seed))
-    network = fit_network(SceneNet(), batches, recipe, folder / "state.pt", resolve_device("auto"))
-    arrays = network.weights()
+    batches = partial(_in_order, workers, partial(training_batch, TRAINING_SEED))
+    arrays = fit_network(batches, recipe, folder / "state.pt", resolve_device("auto")).weights()
     findings = workers.map(partial(gather_findings, arrays, CALIBRATION_SEED), range(n_calibrating))
     np.savez_compressed(weights, calibration=fit_calibration(findings), **arrays)
 
