@@ -61,6 +61,8 @@ def test_a_saved_one_inspects_and_plants_with_its_own_network(walls, tuned, tmp_
     assert_allclose(result.probability.ravel(), tuned.predict_proba(X)[:, 1], atol=0.01)
     assert result.defects["kind"].tolist() == ["gap"] * 4 and result.doubt is None
     assert_allclose(result.defects["depth_mm"], shipped["depth_mm"], rtol=0.1)
+    mapped = ndimage.median(result.depth, result.found, shipped["defect"])
+    assert_allclose(1000 * mapped, shipped["depth_mm"], rtol=0.1)
     assert "trained further" in result.method and np.median(result.seen_depth) > 0.003
 
     blind = tk.load_model(path)
