@@ -1,6 +1,8 @@
 """What an inspection says that it would have seen, against gaps from the 3-D solver."""
 
+import gc
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 import thermoskl as tk
 from thermoskl.datasets import make_composite_plate, make_mural
 from thermoskl.detection.measuring.doubt import Doubt
+from thermoskl.detection.sensitivity import gaps
 from thermoskl.detection.sensitivity.gaps import Gap, Planter
 from thermoskl.detection.sensitivity.staircase import Staircase
 from thermoskl.detection.sensitivity.trials import Trials
@@ -50,8 +53,8 @@ def test_the_depth_that_is_seen_holds_in_the_wood_of_a_panel_painting():
     paint = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=SHAPE), 3) > 0
     layers = [tk.Layer("gesso", 0.0015), tk.Layer("hardwood", 0.02)]
 
-    def film(gaps):
-        panel = tk.Specimen(SHAPE, 0.001, layers, gaps, absorptance=np.where(paint, 0.9, 0.5))
+    def film(inclusions):
+        panel = tk.Specimen(SHAPE, 0.001, layers, inclusions, absorptance=np.where(paint, 0.9, 0.5))
         heating, times = tk.Heating.pulse(3000, 4, lag=0.15), np.arange(-1.4, 28, 0.3)
         return tk.simulate(panel, heating, times, noise=0.03, random_state=0)
 
@@ -118,6 +121,36 @@ def test_gaps_are_planted_alike_in_pixels_that_the_detector_bins():
         added = planted.images - analysis.images
         effects.append([added.max(), np.mean(planted.cropped.defect > 0), added[-1].mean()])
     assert effects[1] == pytest.approx(effects[0], rel=0.25)
+
+
+def test_a_large_view_finds_its_planted_gaps_in_tiles_as_it_does_whole(monkeypatch):
+    recording = make_mural((100, 150), 80, n_defects=0, pixel_size=SIDE, random_state=1).recording
+    analysis = tk.Analysis(recording)
+    planter = Planter(analysis, analysis.is_object[analysis.box], 5e-7**0.5 / SIDE, 1)
+    places = [(50, 50), (15, 100), (80, 20), (85, 135)]  # the first two lie on seams
+    monkeypatch.setattr(gaps, "TILE", 64)
+    planted = planter.plant([Gap(*place, 12, 0.004 / 5e-7**0.5) for place in places])
+    tiled, whole = planted.maps.weighed() > 0, planted.cropped.weighed() > 0
+    assert planted.maps is not planted.cropped
+    assert all(tiled[place] for place in places)
+    assert (tiled & whole).sum() > 0.9 * (tiled | whole).sum()
+
+
+def test_an_inspection_frees_its_model_without_the_garbage_collector(monkeypatch):
+    """The command seldom collects, so a cycle would keep each recording of a batch in memory."""
+    models, analyse = [], tk.Analysis._analyse
+
+    def watched(analysis, *arguments):
+        analyse(analysis, *arguments)
+        models.append(weakref.ref(analysis.cropped.model))
+
+    monkeypatch.setattr(tk.Analysis, "_analyse", watched)
+    gc.disable()
+    try:
+        assert len(tk.inspect_recording(make_mural(SHAPE, 100, random_state=0).recording).defects)
+        assert [model() for model in models] == [None]
+    finally:
+        gc.enable()
 
 
 def test_the_estimator_warns_if_it_finds_nothing_and_misses_planted_gaps():

@@ -16,7 +16,12 @@ from thermoskl.core.devices import resolve_device
 from thermoskl.core.masks import filled_in
 from thermoskl.core.recording import check_image
 from thermoskl.core.table import Table, as_table
-from thermoskl.detection.image_analysis import analyse_images, shipped_model, trained_model
+from thermoskl.detection.image_analysis import (
+    ImageAnalysis,
+    analyse_images,
+    shipped_model,
+    trained_model,
+)
 from thermoskl.detection.physics.moving_lamp import sweep_as_flash
 from thermoskl.detection.physics.residuals import masked_areas
 from thermoskl.detection.physics.screening import working_pixels
@@ -117,6 +122,11 @@ class Analysis:
         other.cropped = analyse_images(other.images, self.present, self.bins, other.trained)
         other.is_object = self.uncrop(other.cropped.is_object, False)
         return other
+
+    @property
+    def maps(self) -> ImageAnalysis:
+        """The same as ``cropped``, for those who need neither its model nor its residuals."""
+        return self.cropped
 
     @cached_property
     def X(self) -> pd.DataFrame:

@@ -146,9 +146,9 @@ def with_sensitivity(
             flagged = detect(planted)
         if set(kinds) == set(KINDS) or not flagged.any():
             return flagged
-        regions, cropped = label_regions(flagged), planted.cropped
-        shares = np.array([planted.uncrop(image, 0) for image in cropped.kinds])
-        names, _ = name_kinds(shares, regions, np.ones(regions.max()), cropped.calibration)
+        regions, maps = label_regions(flagged), planted.maps
+        shares = np.array([planted.uncrop(image, 0) for image in maps.kinds])
+        names, _ = name_kinds(shares, regions, np.ones(regions.max()), maps.calibration)
         return np.append(False, np.isin(names, list(kinds)))[regions]
 
     diffusivity, side = found.diffusivity, found.pixel_size

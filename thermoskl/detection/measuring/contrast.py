@@ -5,7 +5,6 @@ light. Two things tell these apart: no echo comes before the heat has reached th
 differs there no more than it does between sound places in the same recording.
 """
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -44,7 +43,7 @@ class SoundReference:
         sound = sparse(self.residuals.values)[:, weights >= weights.mean() / 10]
         floor = 1e-6 * self.model.filters.rise.max()  # noise-free data have none
         self.noise = np.maximum(robust_std(sound, axis=1), floor)
-        self.clutter = cache(self._clutter)
+        self._clutters: dict[int, np.ndarray] = {}
 
     def measure(self, pixels: Pixels, soonest: float) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the columns that rest on some pixels' curves, and those curves.
@@ -105,7 +104,9 @@ class SoundReference:
         extent = self.inwards[centre].max() / min(model.present.shape)
         lamps = around * min(3 * extent, 1) ** 2 * np.std(sparse(model.strength))
         size = 2 ** int(np.log2(max(np.sqrt(len(centre[0])) / self.binning, 1)))
-        unlike = self.clutter(size) + np.outer(lamps, lamps)
+        if size not in self._clutters:
+            self._clutters[size] = self._clutter(size)
+        unlike = self._clutters[size] + np.outer(lamps, lamps)
         for expected, error in (0 * echo, shapes.T @ shapes), (measured - around, unlike):
             gain = np.linalg.solve(covariance + error + filters.noise, covariance).T
             echo, covariance = echo + gain @ (expected - echo), covariance - gain @ covariance
@@ -125,4 +126,4 @@ class SoundReference:
         if (count := sum(each.shape[1] for each in changes)) >= FEWEST_PLACES:
             sample = np.hstack(changes, dtype=float)
             return sample @ sample.T / count
-        return self.clutter(size // 2) if size > 1 else self.model.filters.nuisance
+        return self._clutter(size // 2) if size > 1 else self.model.filters.nuisance

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from thermoskl._streaming.blocks import TILE_SIZE, split
+from thermoskl._streaming.blocks import TILE_SIZE, float_dtype, split
 from thermoskl._streaming.threads import map_threads
 from thermoskl.detection.network.unet import DILATIONS, run_network
 from thermoskl.detection.physics.diffusion import block_means
@@ -82,7 +82,9 @@ def bin_pixels(images: np.ndarray, size: int) -> np.ndarray:
     if size == 1:
         return images
     if images.ndim == 3 and images.size > TILE_SIZE:  # one at a time, they stay in the cache
-        return np.array([bin_pixels(image, size) for image in images])
+        binned = (bin_pixels(image, size) for image in images)
+        each = np.dtype((float_dtype(images), tuple(-(-n // size) for n in images.shape[1:])))
+        return np.fromiter(binned, each, len(images))
     missing = [(0, 0)] * (images.ndim - 2) + [(0, -n % size) for n in images.shape[-2:]]
     return block_means(np.pad(images, missing, "edge") if np.any(missing) else images, size)
 

@@ -38,7 +38,8 @@ def run_network(net: Layers, inputs: Any, coarser: Any = None) -> tuple[Any, Any
     of that estimate's mean error.
     """
     # Averaging lowers the noise, so the second level mixes the inputs anew.
-    inputs, x = net.shrink(inputs), net.layer("narrow_mix", net.layer("mix", inputs))
+    inputs, x = net.shrink(inputs), net.layer("mix", inputs)
+    x = net.layer("narrow_mix", x)
     if coarser is not None:
         x = x + net.layer("recall", net.squash(coarser / 6))
     levels, steps = [net.layer("first", x)], range(len(CHANNELS) - 1)

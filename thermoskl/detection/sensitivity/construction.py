@@ -172,8 +172,9 @@ def bound_spread(cropped: ImageAnalysis, host: Host) -> tuple[float, float, floa
     if model.bins.is_transmitted:  # the pattern is on the other face
         return 0.0, np.inf, np.inf
     is_sound = cropped.coarse(cropped.is_object & (cropped.defect < 0)) > 0.5
-    images = model.images - residuals.values * (model.strength * ~is_sound)
-    spectra = fft.dctn(images, axes=(1, 2), norm="ortho").reshape(len(images), -1)
+    images = residuals.values * (-model.strength * ~is_sound)
+    images += model.images
+    spectra = fft.dctn(images, axes=(1, 2), norm="ortho", overwrite_x=True).reshape(len(images), -1)
     down, across = np.ix_(*(2 * np.sin(np.pi / 2 * np.arange(n) / n) for n in is_sound.shape))
     wavenumbers, early = np.hypot(down, across).ravel(), filters.early @ spectra
     roots, to_curves = node_curves(model.bins)
@@ -188,7 +189,7 @@ def bound_spread(cropped: ImageAnalysis, host: Host) -> tuple[float, float, floa
             continue
         # The early image's own noise is in the first bins too, and would look like a pattern.
         own_noise = band.sum() * filters.frame_noise**2 * model.bins.covariance @ filters.early
-        curve = spectra @ weights - own_noise
+        curve = np.einsum("kp,p->k", spectra, weights) - own_noise  # with no copy in float64
         errors = power * filters.white + np.diag((PATTERN_ERROR * power * filters.rise) ** 2)
         errors += power**2 * filters.systematic + NOISE_ERROR**2 * np.outer(own_noise, own_noise)
         whitening = _whitening(errors)

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ FAINTEST = 0.2  # of the typical signal; nothing is promised where there is less
 LEVELS = np.geomspace(FAINTEST, 1, 6)  # of signal, to which a depth is carried
 GRAINY = 0.08  # the noise in the model's strength from which it is no longer trusted
 N_DEPTHS = 40
+TILE, RIM = 512, 40  # of the detector's pixels: a tile's longest side, and what it sees beyond
 
 
 class Gap(NamedTuple):
@@ -54,9 +56,10 @@ class PlantedAnalysis(Analysis):
     """
 
     def __init__(self, original: Analysis, coarse: np.ndarray, added: np.ndarray) -> None:
-        renewed = ("table", "X", "images", "cropped", "is_object")
+        renewed = ("table", "X", "images", "cropped", "maps", "is_object")
         vars(self).update({k: v for k, v in vars(original).items() if k not in renewed})
         self._original, self._coarse, self._added = original, coarse, added
+        self._present = original.cropped.coarse(self.present) >= 0.5
 
     @cached_property
     def images(self) -> np.ndarray:  # type: ignore[override]
@@ -64,14 +67,36 @@ class PlantedAnalysis(Analysis):
 
     @cached_property
     def cropped(self) -> ImageAnalysis:  # type: ignore[override]
-        before = self._original.cropped
-        present = before.coarse(self.present) >= 0.5
-        after = analyse_images(self._coarse + self._added, present, self.bins, self.trained)
-        maps = [after.defect, after.is_object, after.depth, after.depth_error, *after.kinds]
-        defect, is_object, depth, error, *kinds = before.fine(np.array(maps, np.float32))
+        after = self._analyse_box((slice(None), slice(None)))
+        return self._enlarged(
+            _stacked(after), after, self._original.cropped.binning * after.binning
+        )
+
+    @cached_property
+    def maps(self) -> ImageAnalysis:  # type: ignore[override]
+        """A large view goes in tiles, since a second whole analysis would double the memory."""
+        before, shape = self._original.cropped, self._present.shape
+        if max(shape) <= TILE:
+            return self.cropped
+        maps = np.zeros((4 + len(before.kinds), *shape), np.float32)
+        cuts = (pairwise(np.linspace(0, n, -(-n // TILE) + 1, dtype=int)) for n in shape)
+        for spans in product(*cuts):
+            own = tuple(slice(*span) for span in spans)
+            seen = tuple(slice(max(start - RIM, 0), stop + RIM) for start, stop in spans)
+            kept = (slice(min(start, RIM), min(start, RIM) + stop - start) for start, stop in spans)
+            if self._present[own].any():
+                maps[:, *own] = _stacked(self._analyse_box(seen))[:, *kept]
+        return self._enlarged(maps, before, before.binning)
+
+    def _analyse_box(self, box: tuple[slice, ...]) -> ImageAnalysis:
+        images = self._coarse[:, *box] + self._added[:, *box]
+        return analyse_images(images, self._present[box], self.bins, self.trained)
+
+    def _enlarged(self, maps: np.ndarray, rest: ImageAnalysis, binning: int) -> ImageAnalysis:
+        defect, is_object, depth, error, *kinds = self._original.cropped.fine(maps)
         return replace(
-            after, defect=defect, is_object=is_object > 0.5, kinds=np.array(kinds), depth=depth,
-            depth_error=error, binning=before.binning * after.binning,
+            rest, defect=defect, is_object=is_object > 0.5, kinds=np.array(kinds), depth=depth,
+            depth_error=error, binning=binning,
         )  # fmt: skip
 
     @cached_property
@@ -133,7 +158,8 @@ class Planter:
         # Heat that flows into a shadow does not make up for the light that it lacks.
         signal, light = cropped.fine(np.array([strengths, absorbed], np.float32)) / typical
         self.signal = np.where(np.minimum(signal, light) > FAINTEST, signal, 0)
-        self._typical, self._ratios = typical, cache(self._filter)
+        self._typical = typical
+        self._ratios: dict[float, np.ndarray] = {}
 
     def plant(self, gaps: list[Gap]) -> Analysis:
         """Return the analysis of the recording with these gaps in it."""
@@ -165,7 +191,9 @@ class Planter:
         It is never deeper than that one. Nor need it be shallower than in proportion to the
         signal, since a gap's contrast falls at least as fast as its depth grows.
         """
-        ratios = self._ratios(width)
+        if width not in self._ratios:
+            self._ratios[width] = self._filter(width)
+        ratios = self._ratios[width]
         needed = np.interp(depth, self.depths, ratios[-1])
         reached = [np.interp(-needed, -each, self.depths, left=0) for each in ratios]
         return np.interp(signal, LEVELS, np.clip(reached, LEVELS * depth, depth), left=0)
@@ -194,6 +222,11 @@ class Planter:
             errors = filters.noise + filters.nuisance + filters.white * (1 / n_pixels - 1 / POOLED)
             ratios.append(np.sum(echoes.T * np.linalg.solve(errors, echoes.T), axis=0))
         return np.maximum.accumulate(np.log(np.maximum(ratios, 1e-300))[:, ::-1], axis=1)[:, ::-1]
+
+
+def _stacked(seen: ImageAnalysis) -> np.ndarray:
+    maps = [seen.defect, seen.is_object, seen.depth, seen.depth_error, *seen.kinds]
+    return np.array(maps, np.float32)
 
 
 def box_around(

@@ -37,7 +37,7 @@ class Trial(NamedTuple):
 
 def finder(threshold: float) -> Finder:
     """Return what `DefectDetector` flags at a threshold, with no need of the frames."""
-    return lambda analysis: analysis.uncrop(analysis.cropped.weighed(threshold) > 0, False)
+    return lambda analysis: analysis.uncrop(analysis.maps.weighed(threshold) > 0, False)
 
 
 class Trials:
