@@ -90,6 +90,16 @@ def slanted_gap(rng):
     return 0.001, [tk.Layer("cfrp", 0.004)], [gap], rng.uniform(10, 60)
 
 
+def scarf(rng):
+    """A round or a straight joint, whose film of adhesive dips from the face to the back."""
+    x, y = axes(rng)
+    inwards = rng.uniform(25, 45) - (np.hypot(x, y) if rng.random() < 0.5 else x + 20)
+    depth = 0.0027 * np.clip(inwards / rng.uniform(20, 70), 0, 1)
+    film = tk.Inclusion(inwards > 0, depth, 2e-4, "epoxy")
+    parts = [film, *gaps(rng, rng.integers(3), 0.0015)]
+    return 0.001, [tk.Layer("cfrp", 0.003)], parts, rng.uniform(8, 40)
+
+
 def wall(rng):
     parts = list(gaps(rng, rng.integers(5), 0.01))
     return 0.003, [tk.Layer("lime plaster", 0.05)], parts, rng.uniform(200, 600)
@@ -149,6 +159,7 @@ CASES = [
     *((ribs, heat) for heat in (rear_flash, pulses)),
     *((build, flash) for build in (impact, slanted_gap)),
     *((build, heat) for build in (wall, ribs) for heat in TRAVELLING),
+    *((scarf, heat) for heat in (flash, pulse)),
 ]
 
 

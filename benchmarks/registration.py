@@ -55,13 +55,20 @@ def misplacements(motion, shifts, factors, places):
     return np.sqrt(np.mean(np.abs(back - back.mean(axis=0)) ** 2, axis=1))
 
 
-def verdicts(seeds=range(100, 104)):
+def verdicts(seeds=range(300, 306)):
     """Count false alarms beside hits, on objects whose heat mimics motion."""
     rng, n_frames, results = np.random.default_rng(0), built_objects.N_FRAMES, defaultdict(list)
     for (build, heat), seed in product(built_objects.CASES, seeds):
         scene = built_objects.make_frames(build, heat, seed)
         lamp = "travelling" if heat in built_objects.TRAVELLING else "fixed"
-        kinds = {"still": (np.zeros(n_frames), np.ones(n_frames))} | motions(rng, n_frames)
+        roots, upright = np.sqrt(np.maximum(np.arange(n_frames) - N_COLD, 0)), np.ones(n_frames)
+        shifts = {
+            "still": 0 * roots,
+            "warps": (2 - 1.2j) * roots / roots[-1],
+            "jolted": 4 * (np.arange(n_frames) > rng.integers(N_COLD + 1, n_frames // 2)),
+            "shakes": rng.normal(0, 0.5, (n_frames, 2)) @ [1, 1j],
+        }
+        kinds = {kind: (each, upright) for kind, each in shifts.items()} | motions(rng, n_frames)
         for kind, (shifts, factors) in kinds.items():
             frames, places = film(scene, shifts, factors, rng)
             motion = measure_motion(table_of(frames))

@@ -274,6 +274,11 @@ def test_a_lone_edge_that_widens_is_no_zoom():
     assert measure_motion(table_of(frames)).status == "still"
 
 
+def test_a_wall_that_warps_as_it_warms_is_followed(wall):
+    motion = measure_motion(table_of(film(wall, np.outer(np.sqrt(RAMP), [0, 3]))))
+    assert motion.status == "registered" and motion.extent == pytest.approx(3, abs=0.7)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_framed_window_in_a_large_image_is_still(seed):
     window = tk.datasets.make_leaded_window((128, 160), 60, noise=0, random_state=seed).recording
