@@ -72,8 +72,8 @@ def test_a_check_copies_no_cube(case):
 
 
 def test_select_kurtosis_copies_no_cube(frames):
-    X = tk.Recording(frames, TIMES).to_pixels()
-    assert peak_and_result(lambda: tk.SelectKurtosis().fit(X))[0] < 0.3 * frames.nbytes
+    X, step = tk.Recording(frames, TIMES).to_pixels(), tk.SelectKurtosis()
+    assert peak_and_result(lambda: step.fit(X))[0] < 0.3 * frames.nbytes
 
 
 def test_joining_recordings_takes_little_more_than_the_result(frames):

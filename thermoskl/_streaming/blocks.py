@@ -5,7 +5,7 @@ function here copies it whole or changes its order.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ Prepare = Callable[[np.ndarray, np.ndarray, slice], object]
 
 TILE_SIZE = 2**19  # values in a tile, which must stay in the cache
 TILE_FRAMES = 64  # when frames are contiguous: few frames make long reads, which prefetch well
+STRIP = 256  # pixels; OpenBLAS can multiply so small a matrix without copying it first
 FEW_VALUES = 2**18  # up to this many values, one numpy call is quicker than blocks
 
 
@@ -40,7 +41,7 @@ def map_blocks(
     """Run ``work(pixels)`` over blocks of ``block_size`` pixels; return the results in order."""
     n_pixels, n_frames = curves.shape
     if block_size is None:
-        block_size = max(1, TILE_SIZE // _tile_frames(curves))
+        block_size = _tile_pixels(curves)
     return map_threads(work, split(n_pixels, block_size), n_pixels * n_frames)
 
 
@@ -51,6 +52,30 @@ def _tile_frames(curves: np.ndarray, wanted: int = 0) -> int:
     return -(-n_frames // max(1, round(n_frames / max(wanted, TILE_FRAMES))))
 
 
+def _tile_pixels(curves: np.ndarray, wanted_frames: int = 0) -> int:
+    n_pixels = max(1, TILE_SIZE // _tile_frames(curves, wanted_frames))
+    return n_pixels - n_pixels % STRIP or n_pixels
+
+
+def _strips(images: np.ndarray, n_frames: int) -> np.ndarray:
+    """View (rows, pixels) as (n_strips, rows, pixels), in several if the tile has few frames."""
+    n_rows, n_pixels = images.shape
+    width = STRIP if n_pixels % STRIP == 0 and n_frames <= STRIP else n_pixels
+    return images.reshape(n_rows, n_pixels // width, width).swapaxes(0, 1)
+
+
+def over_frames(weights: np.ndarray, tile: np.ndarray) -> np.ndarray:
+    """Return ``weights @ tile``, for a few rows of weights and a tile of (frames, pixels)."""
+    result = np.empty((len(weights), tile.shape[1]), tile.dtype)
+    np.matmul(weights, _strips(tile, len(tile)), out=_strips(result, len(tile)))
+    return result
+
+
+def over_pixels(weights: np.ndarray, tile: np.ndarray) -> np.ndarray:
+    """Return ``weights @ tile.T``, for a few rows of weights."""
+    return (_strips(tile, len(tile)) @ _strips(weights, len(tile)).mT).sum(axis=0).T
+
+
 def tiles(curves: np.ndarray, pixels: slice) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """Yield ``(frames, tile, scratch)`` over a block; both arrays are (frames, pixels).
 
@@ -58,8 +83,10 @@ def tiles(curves: np.ndarray, pixels: slice) -> Iterator[tuple[slice, np.ndarray
     """
     cube = curves[pixels].T
     n_frames = _tile_frames(curves, TILE_SIZE // cube.shape[1])
-    order: Any = "C" if is_frame_major(curves) else "F"
-    scratch = np.empty((n_frames, cube.shape[1]), float_dtype(curves), order=order)
+    if is_frame_major(curves):  # rows that lie a round number apart would share lines of the cache
+        scratch = np.empty((n_frames, cube.shape[1] + 16), float_dtype(curves))[:, :-16]
+    else:
+        scratch = np.empty((cube.shape[1], n_frames), float_dtype(curves)).T
     for frames in split(len(cube), n_frames):
         yield frames, cube[frames], scratch[: frames.stop - frames.start]
 
@@ -90,12 +117,12 @@ def project(
                     np.subtract(tile, origin, out=scratch, dtype=dtype)
                 else:
                     prepare(tile, scratch, pixels)
-                total += rows[:, frames] @ scratch
+                total += over_frames(rows[:, frames], scratch)
             restored = totals * origin if prepare is None else 0
             result[:, pixels] = total + (restored - np.reshape(offset, (-1, 1)))
 
     # Each tile adds to k running totals, so a wider product needs tiles of more frames.
-    map_blocks(work, curves, max(1, TILE_SIZE // _tile_frames(curves, 2 * len(rows))))
+    map_blocks(work, curves, _tile_pixels(curves, 2 * len(rows)))
     return result.T
 
 

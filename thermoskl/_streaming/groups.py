@@ -6,7 +6,14 @@ product, so that float32 keeps its precision near 295 K.
 
 import numpy as np
 
-from thermoskl._streaming.blocks import float_dtype, is_frame_major, map_blocks, tiles
+from thermoskl._streaming.blocks import (
+    float_dtype,
+    is_frame_major,
+    map_blocks,
+    over_frames,
+    over_pixels,
+    tiles,
+)
 
 
 def _block_size(curves: np.ndarray) -> int | None:
@@ -26,7 +33,7 @@ def coordinates(
     def work(pixels: slice) -> None:
         for frames, tile, offsets in tiles(curves, pixels):
             np.subtract(tile, origin[frames, None], out=offsets)
-            products[:, pixels] += axes[:, frames] @ offsets
+            products[:, pixels] += over_frames(axes[:, frames], offsets)
             squares[pixels] += np.einsum("fp,fp->p", offsets, offsets)
 
     map_blocks(work, curves, _block_size(curves))
@@ -62,7 +69,7 @@ def group_sums(
         for frames, tile, offsets in tiles(curves, pixels):
             level = origin[frames, None] if origin.ndim == 1 else origin[groups, frames].T @ members
             np.subtract(tile, level, out=offsets)
-            sums[:, frames] = members @ (offsets if power == 1 else offsets**power).T
+            sums[:, frames] = over_pixels(members, offsets if power == 1 else offsets**power)
         return groups, sums
 
     totals = np.zeros((n_groups, curves.shape[1]))

@@ -58,7 +58,7 @@ class LogFit:
             rise = tile if levels is None else np.subtract(tile, levels[pixels], out=out)
             if rise.dtype == np.float32 and cv2.ipp.useIPP():
                 # Intel's logarithm is as exact as numpy's, and without AVX-512 four times as fast.
-                cv2.log(*((rise, out) if out.flags.c_contiguous else (rise.T, out.T)))
+                cv2.log(*((rise, out) if out.strides[1] == out.itemsize else (rise.T, out.T)))
             else:
                 np.log(rise, out=out, dtype=out.dtype)
 

@@ -11,6 +11,7 @@ from thermoskl._streaming.blocks import (
     TILE_SIZE,
     float_dtype,
     map_blocks,
+    over_pixels,
     project,
     split,
     take_pixels,
@@ -85,7 +86,7 @@ class Covariance:
             for frames, tile, scratch in tiles(self.curves, pixels):
                 origin = origins if self.per_pixel else mean[frames, None]
                 np.subtract(tile, origin, out=scratch, dtype=self.dtype)
-                total[frames] = scratch @ shares[pixels]
+                total[frames] = over_pixels(shares[pixels].T, scratch).T
             return total
 
         total = np.sum(map_blocks(work, self.curves, 4096), axis=0)
