@@ -23,12 +23,14 @@ from thermoskl.preprocessing.alignment import (
     resolution,
 )
 from thermoskl.preprocessing.bad_pixels import find_bad_pixels
+from thermoskl.preprocessing.resampling import moved_back
 
 N_WORKING = 2**15  # pixels to which a frame is binned to look for motion
 MAX_RESIDUAL = 0.5  # of those pixels
 MIN_SIDE = 20  # of those pixels
 MIN_IN_VIEW = 0.25
 N_SPARSE = 64  # frames that follow a slow creep; the poses between them are interpolated
+SMALL_TURN = 0.05  # radians, or a share of zoom; with more, `moved_back` saves no time
 READ_AHEAD = 2**17  # pixels in a frame; for fewer, a second thread would wait for the interpreter
 
 
@@ -95,15 +97,10 @@ class _Frames:
 
     def steady(self, image: np.ndarray, pose: np.ndarray) -> np.ndarray:
         """Undo a pose by Lanczos's kernel, which blurs alike at any fraction of a pixel."""
-        if not np.allclose(pose[2:], 0):
+        shift, stretch = pose.view(complex) / [1, radius(self.shape)]
+        if abs(stretch) > SMALL_TURN:
             return self.warp(image, pose, cv2.INTER_LANCZOS4, cv2.BORDER_REPLICATE)
-        # A shift is the same for every pixel, so it is a separable filter, and far quicker.
-        whole = pose[:2].round()
-        offsets = (np.arange(-4, 5) - (pose[:2] - whole)[:, None]).clip(-4, 4)
-        across, down = np.sinc(offsets) * np.sinc(offsets / 4)
-        kernels = across / across.sum(), down / down.sum()
-        image = cv2.sepFilter2D(image, -1, *kernels, borderType=cv2.BORDER_REPLICATE)
-        return self.warp(image, np.r_[whole, 0, 0], cv2.INTER_NEAREST, cv2.BORDER_REPLICATE)
+        return moved_back(image, shift, 1 + stretch)
 
     def in_view(self, poses: np.ndarray) -> np.ndarray:
         """Flag the rows of the table whose point of the scene shows at every pose."""
