@@ -29,7 +29,7 @@ def gather_findings(weights: dict[str, np.ndarray], seed: int, number: int) -> p
     It has the `region_features`, the mean probability of each kind, and the ``truth``: the number
     of the kind of defect that most of it lies on, or 0 if less than `ON_A_DEFECT` of it is on any.
     """
-    trained, tables = TrainedModel(ArrayNet(weights).predict, np.zeros(5)), []
+    trained, tables = TrainedModel(ArrayNet(weights).run_network, np.zeros(5)), []
     for scene in draw_scenes(seed, number, n_takes=1):
         seen = analyse_images(scene.images, scene.present, scene.bins, trained)
         regions = label_regions(seen.defect > 0)

@@ -114,3 +114,9 @@ def test_a_network_that_is_trained_under_a_mask_repeats_its_map(analyses):
     assert analyses.call_count == 1
     X = result.recording.X
     assert_array_equal(tk.to_image(result.model.predict_proba(X)[:, 1], X), result.probability)
+
+
+def test_an_analysis_can_be_sent_to_another_process():
+    analysis = tk.Analysis(tk.datasets.make_mural((48, 48), 60, random_state=0).recording)
+    sent = pickle.loads(pickle.dumps(analysis))
+    assert_array_equal(*(tk.DefectDetector().fit_predict(each) for each in (sent, analysis)))

@@ -1,5 +1,7 @@
 """What `simulate` takes, refuses and returns."""
 
+import pickle
+
 import numpy as np
 import pytest
 import shapely
@@ -177,3 +179,8 @@ def test_a_flashs_energy_does_not_depend_on_the_frame_rate(make):
     assert_allclose(
         *(np.ptp(each.recording.frames[[0, -1]], axis=0) for each in (slow, fast)), 0.02
     )
+
+
+def test_a_pulse_can_be_sent_to_another_process():
+    heating = pickle.loads(pickle.dumps(tk.Heating.pulse(800, 30)))
+    assert [heating.power(time) for time in (-1, 10, 30)] == [0, 800, 0]

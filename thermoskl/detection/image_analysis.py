@@ -85,7 +85,7 @@ def trained_model(weights: dict[str, np.ndarray], device: str) -> TrainedModel:
     arrays = dict(weights)
     calibration = arrays.pop("calibration")
     if device == "cpu":
-        return TrainedModel(ArrayNet(arrays).predict, calibration, weights)
+        return TrainedModel(ArrayNet(arrays).run_network, calibration, weights)
     from thermoskl.detection.network.torch_layers import SceneNet
 
     return TrainedModel(SceneNet.trained(arrays, device).predict, calibration, weights)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -68,7 +69,7 @@ class Heating:
         check_given(power=power)
         check_quantities(power=power, allow_zero=True)
         switches = () if duration == np.inf else (check_positive("duration", duration),)
-        return cls(lambda t: power if 0 <= t < duration else 0, side, lag=lag, switches=switches)
+        return cls(partial(_steady, power, duration), side, lag=lag, switches=switches)
 
     @classmethod
     def flash(cls, energy: Any, side: str = "front", *, lag: float = 0) -> Self:
@@ -76,6 +77,10 @@ class Heating:
         check_given(energy=energy)
         check_quantities(energy=energy, allow_zero=True)
         return cls.pulse(np.divide(energy, INSTANT), INSTANT, side, lag=lag)
+
+
+def _steady(power: Any, duration: float, time: float) -> Any:
+    return power if 0 <= time < duration else 0
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,9 @@ class ArrayNet:
     def __init__(self, weights: dict[str, np.ndarray]) -> None:
         self.weights = {name: array.astype(np.float32) for name, array in weights.items()}
 
-    predict = run_network  # on a batch of one view; no other frame keeps the large input alive
+    # It takes a batch of one view. A wrapper would keep the large input alive, and pickle finds a
+    # method by its function's name.
+    run_network = run_network
 
     def layer(self, name: str, images: np.ndarray) -> np.ndarray:
         # A layer with numbered parts is a product, any batch normalisation, and a rectifier.
