@@ -73,7 +73,7 @@ class PlantedAnalysis(Analysis):
         )
 
     @cached_property
-    def maps(self) -> ImageAnalysis:  # type: ignore[override]
+    def maps(self) -> ImageAnalysis:
         """A large view goes in tiles, since a second whole analysis would double the memory."""
         before, shape = self._original.cropped, self._present.shape
         if max(shape) <= TILE:
