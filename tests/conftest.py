@@ -1,4 +1,5 @@
 import shutil
+import signal
 from pathlib import Path
 from unittest import mock
 
@@ -12,6 +13,18 @@ OFFLINE = [
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
     "--disable-component-update", "--disable-sync",
 ]  # fmt: skip
+
+
+@pytest.fixture(scope="session", autouse=True)
+def usual_ctrl_c():
+    """Tests that run in the background are started with Ctrl-C ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def brief_training(monkeypatch):
+    """Train U-Nets for a few steps only, for a test of what is done with a trained one."""
+    monkeypatch.setattr("thermoskl.mural.unet_estimator.AUTO_STEPS", 10)
 
 
 @pytest.fixture(scope="session")

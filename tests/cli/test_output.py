@@ -45,7 +45,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-def test_a_result_that_is_an_input_is_not_replaced(run, mural, out):
+def test_a_result_that_is_an_input_is_not_replaced(run, mural, out, brief_training):
     before = contents(out)
     result = run(
         "inspect", mural.path, "--labels", out / "defect-mask.png", "-o", out, "--overwrite"

@@ -108,7 +108,7 @@ def test_several_recordings_are_refused(wall):
         tk.Analysis(tk.concat_recordings([wall.X, wall.X]))
 
 
-def test_a_network_that_is_trained_under_a_mask_repeats_its_map(analyses):
+def test_a_network_that_is_trained_under_a_mask_repeats_its_map(analyses, brief_training):
     wall = tk.datasets.make_mural(SHAPE, 60, depth_range=(0.003, 0.006), random_state=0)
     result = tk.inspect_recording(wall.recording, labels=wall.mask, mask=np.indices(SHAPE)[1] > 8)
     assert analyses.call_count == 1

@@ -57,14 +57,6 @@ def ctrl_c():
     signal.raise_signal(signal.SIGINT)
 
 
-@pytest.fixture(autouse=True)
-def usual_ctrl_c():
-    """Tests that run in the background are started with Ctrl-C ignored."""
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, handler)
-
-
 def test_an_interrupted_batch_keeps_nothing_of_the_earlier_one(out, monkeypatch):
     before_part(monkeypatch, "p2.h5", ctrl_c)
     with pytest.raises(KeyboardInterrupt):
