@@ -7,7 +7,13 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import thermoskl as tk
-from thermoskl._streaming.threads import THREADED_SIZE, map_ahead, map_threads, n_threads
+from thermoskl._streaming.threads import (
+    THREADED_SIZE,
+    map_ahead,
+    map_threads,
+    n_threads,
+    one_thread,
+)
 
 
 def blas_threads():
@@ -36,6 +42,19 @@ def test_overlapping_calls_leave_blas_as_it_was():
     with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: tk.PCT().fit(X), range(24)))
         assert blas_threads() == {2}
+
+
+def test_any_thread_may_set_the_limit_and_another_may_lift_it():
+    one, other = one_thread(), one_thread()
+    with threadpool_limits(2), ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as last:
+        first.submit(one.__enter__).result()
+        last.submit(other.__enter__).result()
+        first.submit(one.__exit__, None, None, None).result()
+        assert blas_threads() == {1}
+        last.submit(other.__exit__, None, None, None).result()
+        assert blas_threads() == {2}
+        with threadpool_limits(1):  # the caller can still set its own
+            assert blas_threads() == {1}
 
 
 @pytest.mark.parametrize("n_jobs", [0, 2, 11])

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 T = TypeVar("T")
 
@@ -29,6 +29,14 @@ def _pools(api: str) -> ThreadpoolController:
     return _find_pools(tuple(name in sys.modules for name in WITH_POOLS))[api]
 
 
+@contextmanager
+def _in_control() -> Iterator[None]:
+    """Let this thread change OpenBLAS's limit. threadpoolctl heeds only the first that did."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    yield
+    OpenBLASController.clear_controlling_thread()
+
+
 class _BlasLimit:
     """BLAS's limit belongs to the process, so the first thread in sets it and the last lifts it."""
 
@@ -38,14 +46,16 @@ class _BlasLimit:
     def __enter__(self) -> None:
         with self.lock:
             if self.n_holders == 0:
-                self.limit = _pools("blas").limit(limits=1)
+                with _in_control():
+                    self.limit = _pools("blas").limit(limits=1)
             self.n_holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.n_holders -= 1
             if self.n_holders == 0:
-                self.limit.restore_original_limits()
+                with _in_control():
+                    self.limit.restore_original_limits()
 
 
 _blas_limit = _BlasLimit()
