@@ -19,7 +19,7 @@ PAGES = {
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_snippets_run_in_order(page, tmp_path, monkeypatch, request):
+def test_snippets_run_in_order(page, tmp_path, monkeypatch, request, brief_training):
     monkeypatch.chdir(tmp_path)
     if page == "README.md":  # a file is known by its content, so this one can stand for the user's
         tk.datasets.make_mural((48, 48), 60, random_state=0).recording.save("wall.seq")
