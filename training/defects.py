@@ -15,6 +15,11 @@ FILL = CLASSES["unknown"]
 SHALLOWEST = 0.025
 # A gap's resistance to heat, over that of the material in front of it.
 RESISTANCES = {"any": (0.25, 50), "mural": (0.35, 6), "test plate": (0.12, 6)}
+LAYOUTS = {
+    "mural": {"none": 1, "few": 7},
+    "test plate": {"array": 3, "few": 1},
+    "taper": {"none": 1, "few": 1},
+}
 
 
 class Defects:
@@ -40,7 +45,7 @@ class Defects:
     def _kind(self) -> str:
         chances = {"gap": 52, "cavity": 9, "insulating": 12, "conducting": 15, "fill": 8}
         if self.job != "any":
-            return self.dice.choose(chances | {"gap": 110, "fill": 0})
+            return self.dice.choose(chances | {"gap": 110, "fill": 12 * (self.job == "mural")})
         return self.dice.choose(
             chances | {"impact": 4, "water": 25 * (self.body.cells is not None)}
         )
@@ -50,10 +55,7 @@ class Defects:
         dice, side, blur = self.dice, self.dice.side, self.body.blur
         large = 45 if self.is_faint else 15
         chances = {"none": 15, "few": 55, "large": large, "band": 3, "dense": 5, "array": 8}
-        chances = {"mural": {"none": 1, "few": 7}, "test plate": {"array": 3, "few": 1}}.get(
-            self.job, chances
-        )
-        layout = dice.choose(chances)
+        layout = dice.choose(LAYOUTS.get(self.job, chances))
         if layout == "array":
             yield from self._array()
             return
@@ -98,7 +100,7 @@ class Defects:
         share = dice.scale(0.06, 0.4) if is_shallow else dice.between(0.015, 1) ** 0.7
         share = dice.between(0.25, 1) if self.job == "mural" and not is_shallow else share
         depth: Any = min(max(deepest * share, SHALLOWEST), 0.9 * body.thickness)
-        bonds = [(z, joined) for z, joined in body.bonds if z < reach and (joined & area).sum() > 8]
+        bonds = [(z, at) for z, at in body.bonds if np.mean(z) < reach and (at & area).sum() > 8]
         if kind in ("gap", "conducting") and bonds and dice.chance(len(bonds) / (len(bonds) + 1)):
             depth, joined = bonds[dice.rng.integers(len(bonds))]
             area = (area if joined.all() or dice.chance(0.4) else _span(area, joined)) & joined

@@ -14,9 +14,7 @@ from thermoskl.detection.network.torch_layers import SceneNet
 from training.optimizer import Muon, fast_precision
 from training.scenes import FINE_STEPS, SHAPES, STEPS
 
-LEARNING_RATE = 4e-3
 CHECKPOINT_STEPS = 500
-SETTLED = 0.7  # of the steps; after so many, batch normalisation keeps its statistics
 CROPPED = 0.25  # of the steps, whose finer scale sees only a part of what the coarser one did
 
 Batch = list[np.ndarray]
@@ -24,17 +22,21 @@ Batch = list[np.ndarray]
 
 @dataclass(frozen=True)
 class Recipe:
-    """The size of a run. The batches arrive evenly, and the latest ``n_kept`` are used."""
+    """One stage of the training. The batches arrive evenly, and the latest ``n_kept`` are used."""
 
+    seed: int = 0
     n_steps: int = 13_000
     n_batches: int = 7_300
     n_kept: int = 7_300
     pixels_per_step: int = 500_000
+    learning_rate: float = 4e-3
+    settled: float = 0.7  # of the steps; after so many, batch normalisation keeps its statistics
+    head_start: int = len(SHAPES)  # batches that have come by the first step
 
     def arrived(self, step: int) -> int:
         """Return how many batches have come by a step."""
         return min(
-            len(SHAPES) + step * self.n_batches // int(0.97 * self.n_steps + 1), self.n_batches
+            self.head_start + step * self.n_batches // int(0.97 * self.n_steps + 1), self.n_batches
         )
 
 
@@ -71,12 +73,15 @@ class Pool:
 
 
 def fit_network(
-    batches: Callable[[range], Iterator[Batch]], recipe: Recipe, checkpoint: Path, device: str
+    network: SceneNet,
+    batches: Callable[[range], Iterator[Batch]],
+    recipe: Recipe,
+    checkpoint: Path,
+    device: str,
 ) -> SceneNet:
-    """Train from the start, or from the checkpoint if there is one."""
-    torch.manual_seed(0)
+    """Take a network through one stage, from the checkpoint if there is one."""
     torch.set_flush_denormal(True)
-    network = SceneNet().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     is_kernel = [p.ndim == 4 and min(p.shape[:2]) > 8 for p in network.parameters()]
     kernels, others = (
         [p for p, k in zip(network.parameters(), is_kernel, strict=True) if k == side]
@@ -99,14 +104,14 @@ def fit_network(
             number += 1
         waited += time.monotonic() - asked
         rng = np.random.default_rng(step)
-        network.train(step < SETTLED * recipe.n_steps)
+        network.train(step < recipe.settled * recipe.n_steps)
         loss = _loss(network, *pool.draw(recipe.pixels_per_step, rng), rng=rng)
         network.zero_grad()
         loss.sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
         for optimizer in optimizers:
             share = min((step + 1) / 100, 1.3 * (1 - step / recipe.n_steps), 1)
-            optimizer.param_groups[0]["lr"] = LEARNING_RATE * share
+            optimizer.param_groups[0]["lr"] = recipe.learning_rate * share
             optimizer.step()
         losses.append(loss.detach())
         if (step + 1) % CHECKPOINT_STEPS == 0:

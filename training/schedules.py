@@ -104,6 +104,8 @@ def _attempt(
         bins = replace(bins, is_transmitted=specimen.is_transmitted and dice.chance(0.8))
         levels = (curve @ bins.weights)[bins.ages > 0]
     usual = levels.max() / 2 if specimen.is_transmitted else np.median(levels)
+    if not usual > 0:
+        raise ValueError("No heat reaches the camera.")
     last = min(max(levels[-1] / usual, 0.25), np.ptp(curve) / usual)
     mix = bins.weights.T @ hold
     return Schedule(bins, exposures, mix, kernel / usual, glow, levels.max() / usual, last)

@@ -22,7 +22,7 @@ VIEW = (..., slice(MARGIN, -MARGIN), slice(MARGIN, -MARGIN))
 N_PAINTS = 16  # the first eight are pigments, and the others spots, strokes and tape
 DELAYS = np.geomspace(1e-4, 1.001, 42)
 # Some jobs are drawn apart, since chance alone gives too few of their hard cases.
-JOBS = {"any": 57, "mural": 21, "test plate": 12, "from behind": 10}
+JOBS = {"any": 57, "mural": 18, "test plate": 8, "from behind": 9, "taper": 8}
 SHORTEST_TIME, REFINEMENT = 0.004, 0.65  # of a mesh that is coarser than a user's
 
 
@@ -73,7 +73,7 @@ def draw_sample(dice: Dice) -> Sample:
     construction = dice.choose({each: chance for each, (chance, _) in CONSTRUCTIONS.items()})
     job = dice.choose(JOBS)
     is_any_plate = construction is plate and job == "any"
-    construction = {"mural": wall, "test plate": plate, "from behind": plate}.get(job, construction)
+    construction = {"any": construction, "mural": wall}.get(job, plate)
     is_close = is_any_plate and dice.chance(0.33)
     is_ideal = is_any_plate and dice.chance(0.7 if is_close else 0.1)
     is_transmitted = job == "from behind" or (is_any_plate and not is_close and dice.chance(0.2))
@@ -95,6 +95,8 @@ def draw_sample(dice: Dice) -> Sample:
             body.add_layer(dice.scale(0.008, 0.04), ratio=change.clip(0.5, 2))
         if job == "mural" and dice.chance(0.6):
             thick_plaster(body)
+        elif job == "taper":
+            plate(body, must_taper=True)
         else:
             construction(body)
         if not is_transmitted or body.floor.max() > 0.47:
