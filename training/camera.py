@@ -27,8 +27,6 @@ def film(dice: Dice, specimen: Sample) -> tuple[np.ndarray, TimeBins]:
     glare = _glare(dice, specimen, mirror)
     noise = dice.scale(0.006, 0.15) if dice.chance(0.85) else dice.scale(0.0002, 0.3)
     quality = dice.scale(0.005, 0.5) if specimen.is_faint else 1
-    quality = dice.scale(0.25, 1.2) if specimen.job == "test plate" else quality
-    is_careful = specimen.is_faint or specimen.job != "any"
     mean = response[:, ~specimen.surroundings].mean(axis=1)
     schedule = draw_schedule(dice, specimen, mean, float(glare.mean()), noise * quality)
     times, peak, last = schedule.times, schedule.peak, schedule.last
@@ -48,7 +46,7 @@ def film(dice: Dice, specimen: Sample) -> tuple[np.ndarray, TimeBins]:
     if dice.chance(0.3):  # the room warms and cools, and poor emitters mirror it
         course = np.sin(dice.scale(1, 40) * times + dice.between(0, 6.3))
         images += last * dice.scale(0.02, 0.5) * binned(course) * mirror
-    for _ in range(dice.rng.integers(1, 3) * dice.chance(0.1 if is_careful else 0.33)):
+    for _ in range(dice.rng.integers(1, 3) * dice.chance(0.1 if specimen.is_faint else 0.33)):
         figure = _passer_by(dice, schedule)
         figure *= np.minimum(mirror / np.median(mirror), 5) if dice.chance(0.7) else 1
         images += last * dice.scale(0.03, 0.8) * figure
@@ -58,7 +56,7 @@ def film(dice: Dice, specimen: Sample) -> tuple[np.ndarray, TimeBins]:
     still += specimen.surroundings * dice.between(-0.5, 0.5) * dice.chance(0.5)
     images += last * still * (1 if schedule.bins.has_cold else dice.scale(0.1, 1))
 
-    if dice.chance(0.12 if is_careful else 0.35):
+    if dice.chance(0.12 if specimen.is_faint else 0.35):
         images = _shake(dice, images, schedule.bins.ages / schedule.bins.duration)
     if dice.chance(0.5):
         images = diffusion_blur(

@@ -14,7 +14,9 @@ from thermoskl.detection.network.torch_layers import SceneNet
 from training.optimizer import Muon, fast_precision
 from training.scenes import FINE_STEPS, SHAPES, STEPS
 
+LEARNING_RATE = 4e-3
 CHECKPOINT_STEPS = 500
+SETTLED = 0.7  # of the steps; after so many, batch normalisation keeps its statistics
 CROPPED = 0.25  # of the steps, whose finer scale sees only a part of what the coarser one did
 
 Batch = list[np.ndarray]
@@ -22,21 +24,17 @@ Batch = list[np.ndarray]
 
 @dataclass(frozen=True)
 class Recipe:
-    """One stage of the training. The batches arrive evenly, and the latest ``n_kept`` are used."""
+    """The size of a run. The batches arrive evenly, and the latest ``n_kept`` are used."""
 
-    seed: int = 0
     n_steps: int = 13_000
     n_batches: int = 7_300
     n_kept: int = 7_300
     pixels_per_step: int = 500_000
-    learning_rate: float = 4e-3
-    settled: float = 0.7  # of the steps; after so many, batch normalisation keeps its statistics
-    head_start: int = len(SHAPES)  # batches that have come by the first step
 
     def arrived(self, step: int) -> int:
         """Return how many batches have come by a step."""
         return min(
-            self.head_start + step * self.n_batches // int(0.97 * self.n_steps + 1), self.n_batches
+            len(SHAPES) + step * self.n_batches // int(0.97 * self.n_steps + 1), self.n_batches
         )
 
 
@@ -73,15 +71,12 @@ class Pool:
 
 
 def fit_network(
-    network: SceneNet,
-    batches: Callable[[range], Iterator[Batch]],
-    recipe: Recipe,
-    checkpoint: Path,
-    device: str,
+    batches: Callable[[range], Iterator[Batch]], recipe: Recipe, checkpoint: Path, device: str
 ) -> SceneNet:
-    """Take a network through one stage, from the checkpoint if there is one."""
+    """Train from the start, or from the checkpoint if there is one."""
+    torch.manual_seed(0)
     torch.set_flush_denormal(True)
-    network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = SceneNet().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     is_kernel = [p.ndim == 4 and min(p.shape[:2]) > 8 for p in network.parameters()]
     kernels, others = (
         [p for p, k in zip(network.parameters(), is_kernel, strict=True) if k == side]
@@ -104,14 +99,14 @@ def fit_network(
             number += 1
         waited += time.monotonic() - asked
         rng = np.random.default_rng(step)
-        network.train(step < recipe.settled * recipe.n_steps)
+        network.train(step < SETTLED * recipe.n_steps)
         loss = _loss(network, *pool.draw(recipe.pixels_per_step, rng), rng=rng)
         network.zero_grad()
         loss.sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
         for optimizer in optimizers:
             share = min((step + 1) / 100, 1.3 * (1 - step / recipe.n_steps), 1)
-            optimizer.param_groups[0]["lr"] = recipe.learning_rate * share
+            optimizer.param_groups[0]["lr"] = LEARNING_RATE * share
             optimizer.step()
         losses.append(loss.detach())
         if (step + 1) % CHECKPOINT_STEPS == 0:
@@ -157,19 +152,15 @@ def _errors(
     named = any_kind - logits.gather(1, kinds.long()[:, None])[:, 0]
     around = F.binary_cross_entropy_with_logits(outputs[:, SURROUNDINGS], surroundings, weights)
     miss, log_error = (outputs[:, LOG_DEPTH] - depth / FINE_STEPS).abs(), outputs[:, LOG_ERROR]
-    # A depth that can be told well counts more, so that it is learnt exactly.
-    deep = 0.7 * miss * (log_error.detach().clamp(min=-3.5) / -2).exp()
-    deep = deep + 0.15 * _laplace(miss.detach(), log_error)
+    deep = miss + 0.15 * _laplace(miss.detach(), log_error)
     log_length, length_error = diffusion.unbind(1)
     wide = _laplace(
         (length[:, :1, :1] / FINE_STEPS - np.log(binning) - log_length).abs(), length_error
     )
-    # The kind and the depth matter only as far as the defect is seen at all.
-    weights = weights * is_defect * (any_kind - logits[:, 0]).detach().sigmoid()
-    named, deep = ((each * weights).mean() for each in (named, deep))
+    named, deep = ((each * weights * is_defect).mean() for each in (named, deep))
     # The logits' common level changes no probability, so it is held near zero.
     level = logits.mean(1).square().mean()
-    return torch.stack([found, 0.7 * named, 0.4 * around, deep, 0.015 * wide.mean(), 1e-3 * level])
+    return torch.stack([found, 0.5 * named, 0.4 * around, deep, 0.015 * wide.mean(), 1e-3 * level])
 
 
 def _laplace(miss: torch.Tensor, log_error: torch.Tensor) -> torch.Tensor:

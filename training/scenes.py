@@ -73,7 +73,7 @@ def training_batch(seed: int, number: int) -> list[np.ndarray]:
 
 def _weights(defects: np.ndarray) -> np.ndarray:
     """Weigh small defects up and large ones down, with their rims, so that outlines stay fair."""
-    by_number = np.clip(np.sqrt(150 / np.maximum(np.bincount(defects.ravel()), 1)), 0.65, 2.5)
+    by_number = np.clip(np.sqrt(150 / np.maximum(np.bincount(defects.ravel()), 1)), 0.5, 2.5)
     by_number[0] = 1
     # A hundred small defects are one lesson, and not a hundred.
     by_number[1:] /= np.sqrt(max(len(by_number) / 15, 1))

@@ -38,7 +38,7 @@ def draw_schedule(
     while True:
         try:
             return _attempt(dice, specimen, response, glare, noise)
-        except ValueError:  # too few frames for the detector
+        except ValueError:  # too few frames for the detector, or no signal
             continue
 
 
@@ -46,8 +46,7 @@ def _attempt(
     dice: Dice, specimen: Sample, response: np.ndarray, glare: float, noise: float
 ) -> Schedule:
     n_frames = int(dice.scale(50, 500) if dice.chance(0.85) else dice.scale(14, 1200))
-    flashes = 12 if specimen.is_wall else 50
-    kind = dice.choose({"flash": flashes, "pulse": 80 - flashes, "step": 7, "modulated": 15})
+    kind = dice.choose({"flash": 34, "pulse": 43, "step": 7, "modulated": 16})
     if specimen.is_ideal and dice.chance(0.65):
         kind, n_frames = "flash", int(dice.scale(200, 1200))
     if specimen.is_transmitted:
@@ -58,7 +57,7 @@ def _attempt(
         0.9 if specimen.is_ideal else 0.8
     )
     is_late = kind != "step" and not specimen.is_ideal and not specimen.is_transmitted
-    is_late &= dice.chance(0.4 if specimen.job == "test plate" else 0.22)
+    is_late &= dice.chance(0.22)
     start = (pulse if pulse < 1 else 0) * is_late
     start += (1 - start) * dice.scale(0.005, 0.3) * is_late
     n_cold *= not is_late or (kind == "pulse" and dice.chance(0.3))

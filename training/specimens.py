@@ -13,7 +13,7 @@ from thermoskl.simulation.mesh import Mesh, build_mesh, node_depths, share_betwe
 from thermoskl.simulation.solver import surface_rise
 from thermoskl.simulation.specimen import Specimen
 from training.body import AIR, THICK, UNIT, Body
-from training.constructions import CONSTRUCTIONS, plate, sandwich, skin_on_bars, thick_plaster, wall
+from training.constructions import CONSTRUCTIONS, plate, sandwich, skin_on_bars, wall
 from training.defects import FILL, Defects
 from training.patterns import Dice
 
@@ -21,8 +21,6 @@ MARGIN = 4  # pixels that are simulated beyond the view, on each side
 VIEW = (..., slice(MARGIN, -MARGIN), slice(MARGIN, -MARGIN))
 N_PAINTS = 16  # the first eight are pigments, and the others spots, strokes and tape
 DELAYS = np.geomspace(1e-4, 1.001, 42)
-# Some jobs are drawn apart, since chance alone gives too few of their hard cases.
-JOBS = {"any": 57, "mural": 18, "test plate": 8, "from behind": 9, "taper": 8}
 SHORTEST_TIME, REFINEMENT = 0.004, 0.65  # of a mesh that is coarser than a user's
 
 
@@ -35,7 +33,6 @@ class Sample:
     whose edges are blurred by ``softness``. ``diffusion`` is how many pixels heat diffuses sideways
     while defects can show. Defects that are faint are filmed with a better camera, so that most can
     be seen. An ideal specimen is as finite elements give it: even, bare and seen without a camera.
-    ``job`` is one of `JOBS`.
     """
 
     response: np.ndarray
@@ -50,8 +47,6 @@ class Sample:
     is_faint: bool
     is_ideal: bool
     is_transmitted: bool
-    is_wall: bool
-    job: str
 
     def enlarged(self, shape: tuple[int, int]) -> Self:
         """Return the sample as a camera with more pixels sees it."""
@@ -71,39 +66,29 @@ class Sample:
 def draw_sample(dice: Dice) -> Sample:
     """Draw a specimen of the dice's shape, which includes the margin, and flash it."""
     construction = dice.choose({each: chance for each, (chance, _) in CONSTRUCTIONS.items()})
-    job = dice.choose(JOBS)
-    is_any_plate = construction is plate and job == "any"
-    construction = {"any": construction, "mural": wall}.get(job, plate)
-    is_close = is_any_plate and dice.chance(0.33)
-    is_ideal = is_any_plate and dice.chance(0.7 if is_close else 0.1)
-    is_transmitted = job == "from behind" or (is_any_plate and not is_close and dice.chance(0.2))
-    is_transmitted |= construction is skin_on_bars and dice.chance(0.1)
-    is_faint = job == "any" and dice.chance(0.7 if is_ideal else 0.1)
+    is_close = construction is plate and dice.chance(0.33)
+    is_ideal = construction is plate and dice.chance(0.7 if is_close else 0.1)
+    is_transmitted = construction is plate and not is_close and dice.chance(0.22)
+    is_faint = dice.chance(0.7 if is_ideal else 0.1)
     blur = dice.scale(1.1, 9) if dice.chance(0.85) else dice.scale(0.3, 14)
-    blur = dice.scale(1.5, 8) if job == "mural" else blur
     blur = dice.side * dice.scale(0.09, 0.4) if is_close else blur
     is_fibrous = construction in (plate, skin_on_bars, sandwich)
     grain = dice.scale(0.45, 2.2) if dice.chance(0.45 if is_fibrous else 0.12) else 1.0
     grain *= dice.scale(0.4, 2.5) if is_close else 1
-    unevenness = 0 if is_ideal else dice.between(0, 0.4) if dice.chance(0.45) else 1
-    is_painted = not is_close and dice.chance(CONSTRUCTIONS[construction][1] + is_transmitted / 2)
+    unevenness = 0 if is_ideal else dice.between(0, 0.4) if dice.chance(0.3) else 1
+    is_painted = not is_close and dice.chance(CONSTRUCTIONS[construction][1])
     paints, parts = _paints(dice, is_painted), _parts(dice, is_close, is_ideal)
     while True:
         body = Body(dice, blur, (grain, 1 / grain), unevenness)
         if dice.chance(0.3 * (unevenness == 1)):  # paints and tapes with properties of their own
             change = np.exp(dice.between(0.05, 0.35) * dice.normal(N_PAINTS))[paints]
             body.add_layer(dice.scale(0.008, 0.04), ratio=change.clip(0.5, 2))
-        if job == "mural" and dice.chance(0.6):
-            thick_plaster(body)
-        elif job == "taper":
-            plate(body, must_taper=True)
-        else:
-            construction(body)
-        if not is_transmitted or body.floor.max() > 0.47:
+        construction(body)
+        if not is_transmitted or body.thickness > 0.55:
             break
     if construction is wall and dice.chance(0.15):
         _dampen(body)
-    defects = Defects(body, parts == 0, is_faint, job)
+    defects = Defects(body, parts == 0, is_faint)
     thinnest = float(np.median(body.floor))
     _furnish(body, parts)
 
@@ -113,10 +98,7 @@ def draw_sample(dice: Dice) -> Sample:
         paints = np.where(defects.kinds == FILL, dice.rng.integers(8), paints)
     softness, shades = _shades(dice, paints, is_painted)
     shades[:] = 1 if is_ideal else shades
-    lit = shades
-    if is_transmitted and dice.chance(0.7):  # the other face is bare, or has paint of its own
-        lit = _shades(dice, _paints(dice, is_painted), is_painted)[1]
-    absorbed = _light(dice, np.ones_like(shades) if is_ideal else lit, parts, is_ideal)
+    absorbed = _light(dice, np.ones_like(shades) if is_transmitted else shades, parts, is_ideal)
     biot = dice.scale(0.005, 0.5) if dice.chance(0.88) else dice.scale(0.3, 3)
     draught = dice.between(0, 0 if is_ideal else 0.2) * dice.field(dice.scale(10, 40))
     specimen = Specimen(
@@ -140,7 +122,7 @@ def draw_sample(dice: Dice) -> Sample:
     roots = np.where(defects.kinds == FILL, defects.depths, roots)
     images = response, defects.numbers, defects.kinds, roots, parts > 0, paints, shades
     diffusion = blur * min(1.4 * thinnest, 1)
-    flags = is_faint, is_ideal, is_transmitted, construction is wall, job
+    flags = is_faint, is_ideal, is_transmitted
     return Sample(*(image[VIEW] for image in images), softness, diffusion, *flags)
 
 
@@ -228,7 +210,7 @@ def _parts(dice: Dice, is_close: bool, is_ideal: bool) -> np.ndarray:
     if is_ideal or dice.chance(0.5 if is_close else 0.25):  # the object ends where the view does
         parts[:] = 1
         parts[MARGIN:-MARGIN, MARGIN:-MARGIN] = 0
-    elif dice.chance(0.24):
+    elif dice.chance(0.3):
         if dice.chance(0.2):
             across = dice.axes(upright=0.8)[0]
             inside = across < np.quantile(across, dice.between(0.6, 0.9))
@@ -246,10 +228,7 @@ def _parts(dice: Dice, is_close: bool, is_ideal: bool) -> np.ndarray:
     for number in range(2, 2 + dice.rng.integers(1, 4) * dice.chance(0 if is_ideal else 0.24)):
         u, v = dice.axes(0.1, upright=0.75)
         kind, breadth = dice.between(), dice.scale(1.5, dice.side / 8)
-        if kind < 0.12:  # a label or a holder, which barely reaches in
-            edge = u + v * dice.chance(0.6)
-            thing = edge > edge[VIEW].max() - dice.between(3, 12)
-        elif kind < 0.4:  # a pole or a cable
+        if kind < 0.35:  # a pole or a cable
             thing = np.abs(u) < breadth
         elif kind < 0.8:  # a clamp
             thing = (np.abs(u) < breadth) & (

@@ -42,7 +42,7 @@ def test_training_resumes_from_its_checkpoint_to_the_same_weights(tmp_path, monk
     recipe = Recipe(n_steps=3, n_batches=2, n_kept=2, pixels_per_step=8000)
     with ThreadPoolExecutor(1) as workers:
         for name in ("whole.npz", "resumed.npz"):
-            train(tmp_path, tmp_path / name, [recipe], 1, workers)
+            train(tmp_path, tmp_path / name, recipe, 1, workers)
     whole, resumed = (np.load(tmp_path / name) for name in ("whole.npz", "resumed.npz"))
     with WEIGHTS.open("rb") as file:
         assert set(whole) == set(np.load(file))
