@@ -4,6 +4,7 @@ import pytest
 from scipy import ndimage
 
 import thermoskl as tk
+from benchmarks import other_objects
 from thermoskl.core.table import as_table
 from thermoskl.preprocessing import tracking
 from thermoskl.preprocessing.registration import measure_motion, register
@@ -272,6 +273,13 @@ def test_a_lone_edge_that_widens_is_no_zoom():
     frames = 20 + np.tanh((np.arange(64) - 17.5) / widths) * np.ones((56, 1))
     frames += np.random.default_rng(0).normal(0, 0.005, frames.shape)
     assert measure_motion(table_of(frames)).status == "still"
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_warm_ring_that_closes_over_a_round_scarf_repair_is_no_zoom(seed):
+    rng = np.random.default_rng([6, seed])
+    recording, _ = other_objects.film(other_objects.scarf_repair(rng), rng)
+    assert measure_motion(as_table(recording.to_pixels())).status == "still"
 
 
 def test_a_wall_that_warps_as_it_warms_is_followed(wall):

@@ -23,7 +23,7 @@ from thermoskl.preprocessing.tracking import Look, Track
 
 MIN_EVIDENCE = 0.08  # see `evidence`; benchmarks/registration.py gives its false alarms and hits
 EXACT_FIT = 0.003  # share of a tile's energy below which a closer fit says nothing more
-LEAST_ZOOM_CREDIT = 0.15
+ZOOM_CREDIT = 0.15
 N_PAIRS = 8
 MAX_LAG = 3  # probes between a pair; over more, the heat pattern has changed too much
 
@@ -47,8 +47,8 @@ def evidence(
 
     It is the log of the ratio of their misfits, averaged over all tiles but the best, times the
     root of their number. It is discounted by as much as the warming and the cooling pixels
-    disagree. A travelling lamp does move edges as a camera would, so in the frames that it sweeps
-    two thirds of the tiles must agree.
+    disagree. A travelling lamp does move edges as a camera would, and a ring of heat that widens or
+    closes looks like a zoom. For those, two thirds of the tiles must agree.
     """
     pairs = _surest_pairs(track)
     for swept in (False, True):
@@ -57,23 +57,33 @@ def evidence(
             paths = complex(*move[:2]) + complex(*move[2:]) * (pyramid.x + 1j * pyramid.y)
             gains = _gains(pyramid, looks[first], looks[second], move, paths)
             ranked = np.sort(gains)
-            typical = ranked[:, len(paths) // 3] if swept else ranked[:, :-1].mean(axis=1)
-            weaker, stronger = np.sort(typical) * np.sqrt(len(paths))
-            if weaker > 0:
-                yield weaker**2 / stronger * _credit(move, paths, gains)
+            by_most = _agreed(ranked[:, len(paths) // 3])
+            by_some = by_most if swept else _agreed(ranked[:, :-1].mean(axis=1))
+            found = max(by_some * _beyond_zoom(move), by_most * ZOOM_CREDIT)
+            yield found * np.sqrt(len(paths)) * _witnessed(paths, gains)
 
 
-def _credit(move: np.ndarray, paths: np.ndarray, gains: np.ndarray) -> float:
+def _agreed(gains: np.ndarray) -> float:
+    """Return the weaker of the two sides' gains, discounted by as much as they disagree."""
+    weaker, stronger = np.sort(gains)
+    return float(weaker**2 / stronger) if weaker > 0 else 0.0
+
+
+def _beyond_zoom(move: np.ndarray) -> float:
+    """Return the share of a move that no zoom about a point in the view explains."""
+    shift, (zoom, turn) = np.hypot(*move[:2]), np.abs(move[2:])
+    return float((max(shift - zoom, 0) ** 2 + turn**2) / (move @ move))
+
+
+def _witnessed(paths: np.ndarray, gains: np.ndarray) -> float:
     """Return the share of a move, from 0 to 1, for which these tiles can vouch.
 
     A lone pattern that turns about itself, as the delaminations of an impact do, says little of how
-    far the rest went. And any pattern that widens looks like a zoom about a point in the view.
+    far the rest went.
     """
     lengths = np.abs(paths.mean(axis=1)) ** 2
-    witnessed = np.average(lengths, weights=gains.sum(axis=0).clip(0) + 1e-9) / lengths.mean()
-    shift, (zoom, turn) = np.hypot(*move[:2]), np.abs(move[2:])
-    beyond_zoom = (max(shift - zoom, 0) ** 2 + turn**2) / (move @ move)
-    return float(min(witnessed, 1) * max(beyond_zoom, LEAST_ZOOM_CREDIT))
+    weights = gains.sum(axis=0).clip(0) + 1e-9
+    return float(min(np.average(lengths, weights=weights) / lengths.mean(), 1))
 
 
 def _surest_pairs(track: Track) -> np.ndarray:
