@@ -1,6 +1,6 @@
 """What labels buy on other specimens: `TunedDetector`, the two-stage network and `UNetRegressor`.
 
-    python -m benchmarks.tuning [walls] [card] [depth]
+    python -m benchmarks.tuning [walls] [card] [mirrors] [depth]
 
 The defaults were chosen on the first three of `STRUCTURES`, with seeds below 10, and the depth's
 pipeline on seeds below 5. Times are those of the processor, on one thread.
@@ -17,6 +17,7 @@ from scipy.special import expit
 from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import Bunch
 
 import thermoskl as tk
 from benchmarks import odd_walls
@@ -29,6 +30,7 @@ from thermoskl.detection.tuning.examples import rehearsed_examples
 STRUCTURES = [
     "hollow_blocks", "field_stones", "wooden_pegs", "conduits", "timber_frame", "foam_patches",
 ]  # fmt: skip
+MIRRORS = {"not": (), "across": (-1,), "down": (-2,), "both": (-1, -2)}
 LABELLED, TESTED = (7100, 7101), range(7102, 7106)
 
 
@@ -124,6 +126,22 @@ def card_scores(analysis, specimen, only_gaps):
     return {"IoU": iou(gaps, np.append(False, kinds == "gap")[regions])}
 
 
+def mirrors():
+    """How far the shipped network's own scores move when the constructions are only mirrored."""
+    rows = []
+    for name in CONSTRUCTIONS:
+        for seed in range(FIRST_SEED, FIRST_SEED + N_SPECIMENS):
+            test = tk.datasets.make_construction(name, random_state=seed)
+            for label, axes in MIRRORS.items():
+                frames = np.flip(test.recording.frames, axes).copy()
+                truth = {key: np.flip(test[key], axes) for key in ("mask", "defect_labels")}
+                analysis = tk.Analysis(tk.Recording(frames, test.recording.times))
+                scores = card_scores(analysis, Bunch(**test | truth), True)
+                rows.append({"scenes": name, "mirrored": label} | scores)
+    means = pd.DataFrame(rows).pivot_table("IoU", "scenes", "mirrored", sort=False)
+    print_table(means.reset_index().to_dict("records"))
+
+
 def depth():
     """Each of four specimens is predicted from the other three; the mean error over its defects."""
     makers = {
@@ -150,5 +168,6 @@ def depth():
 
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or ["walls", "card", "depth"]:
-        {"walls": walls, "card": card, "depth": depth}[section]()
+    sections = {each.__name__: each for each in (walls, card, mirrors, depth)}
+    for name in sys.argv[1:] or sections:
+        sections[name]()

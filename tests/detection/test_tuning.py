@@ -9,6 +9,7 @@ from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
 
 import thermoskl as tk
 from benchmarks.odd_walls import PIXEL_SIZE, hollow_blocks, odd_wall
+from thermoskl.detection.tuning.examples import TRUTH, examples_of
 
 
 def brief(**parameters):
@@ -48,6 +49,14 @@ def test_it_keeps_what_it_knew(make, tuned):
     X, y = table(*(make((80, 96), 100, random_state=seed) for seed in (900, 901, 902)))
     before = jaccard_score(y, tk.DefectDetector().fit_predict(X))
     assert jaccard_score(y, tuned.predict(X)) > before - 0.03
+
+
+def test_it_rehearses_none_of_the_shipped_networks_false_findings(walls):
+    analysis = tk.Analysis(walls[0].recording)
+    [example] = examples_of(analysis, walls[0].mask, is_rehearsed=True)
+    wanted, is_found = example[-1][TRUTH], analysis.cropped.defect > 0
+    assert np.sum(is_found & ~walls[0].mask) > 100 and not wanted[~walls[0].mask].any()
+    assert_array_equal(wanted > 0.5, is_found & walls[0].mask)
 
 
 def test_a_saved_one_inspects_and_plants_with_its_own_network(walls, tuned, tmp_path):

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
+from scipy import ndimage
 from scipy.special import expit, logsumexp
+from sklearn.utils import Bunch
 
 from thermoskl._streaming.threads import THREADED_SIZE, map_threads
 from thermoskl.core.masks import depth_in
@@ -33,11 +35,11 @@ SHALLOWEST = 0.08  # of the deepest gap that can be planted
 N_REHEARSED = 56  # scenes; half are constructions, and half plain walls and plates
 
 
-def examples_of(analysis: Analysis, truth: np.ndarray | None = None) -> list[Example]:
+def examples_of(analysis: Analysis, truth: np.ndarray, is_rehearsed: bool = False) -> list[Example]:
     """Return an example for each pass that the network makes over an analysis.
 
     ``truth`` is a cropped image: 1 on defects, 0 on sound material and NaN where that is unknown.
-    Without it the shipped network's own answer is taken for the truth.
+    On a rehearsed scene's defects, the shipped network's own answer is the target.
     """
     examples: list[Example] = []
     binnings = scales(analysis.present.shape)
@@ -48,13 +50,12 @@ def examples_of(analysis: Analysis, truth: np.ndarray | None = None) -> list[Exa
             examples.append([])
         height, width = inputs.shape[2:]
         lengths = diffusion[0].repeat(4, 1).repeat(4, 2)[:, :height, :width]
-        if truth is None:
+        images = np.array([truth == 1, np.isfinite(truth)], np.float32) * analysis.present
+        defective, known = bin_pixels(images, binnings[len(examples[-1])])
+        targets = defective / np.maximum(known, 1e-6), known
+        if is_rehearsed:
             classes = outputs[0, CLASSES]
-            targets = expit(logsumexp(classes[1:], 0) - classes[0]), np.ones((height, width))
-        else:
-            images = np.array([truth == 1, np.isfinite(truth)], np.float32) * analysis.present
-            defective, known = bin_pixels(images, binnings[len(examples[-1])])
-            targets = defective / np.maximum(known, 1e-6), known
+            targets = expit(logsumexp(classes[1:], 0) - classes[0]) * (defective > 0), known
         examples[-1].append(np.vstack([inputs[0], outputs[0], lengths, targets], dtype=np.float16))
         return outputs, diffusion
 
@@ -105,15 +106,21 @@ def _scatter_gaps(
 
 @cache
 def rehearsed_examples() -> list[Example]:
-    """Return simulated walls, paintings and parts, with the shipped network's answers as truth."""
-    scenes = map_threads(lambda n: examples_of(_scene(n)), range(N_REHEARSED), THREADED_SIZE)
+    """Return simulated walls, paintings and parts, with the shipped network's true findings."""
+    scenes = map_threads(_rehearsed, range(N_REHEARSED), THREADED_SIZE)
     return [example for examples in scenes for example in examples]
 
 
-def _scene(number: int) -> Analysis:
+def _rehearsed(number: int) -> list[Example]:
+    scene = _scene(number)
+    analysis = Analysis(scene.recording)
+    return examples_of(analysis, ndimage.maximum_filter(scene.mask, 5)[analysis.box], True)
+
+
+def _scene(number: int) -> Bunch:
     if number % 2 == 0:
         name = list(CONSTRUCTIONS)[number // 2 % len(CONSTRUCTIONS)]
-        return Analysis(make_construction(name, (64, 64), random_state=number).recording)
+        return make_construction(name, (64, 64), random_state=number)
     rng = np.random.default_rng(number)
     make, pixel_size = (make_mural, 0.0025) if number % 4 == 1 else (make_composite_plate, 0.001)
     specimen = make(
@@ -132,4 +139,4 @@ def _scene(number: int) -> Analysis:
     if number % 3 == 0:  # a strip of the view is unheated background
         strip = specimen.recording.frames[:, :, : rng.integers(6, 16)]
         strip[:] = rng.normal(strip[0].mean(), 0.05, strip.shape)
-    return Analysis(specimen.recording)
+    return specimen
