@@ -1,8 +1,8 @@
-"""Objects of kinds that the detector's training never had, through the whole inspection.
+"""Objects of other kinds than the detector's training has, through the whole inspection.
 
-    python -m benchmarks.unseen_objects
+    python -m benchmarks.other_objects
 
-Nothing may be tuned on these. Once a kind has shaped the training, it belongs in `blind`.
+Nothing may be tuned on `UNSEEN`. Once a kind has shaped the training, it belongs in `IN_VIEW`.
 """
 
 from typing import NamedTuple
@@ -120,10 +120,73 @@ def gilded_icon(rng):
     return Built(0.0012, layers, [batten], [0.0005, 0.0011], 4, 45, *surface)
 
 
-KINDS = [
+def cloisonne(rng):
+    """Cells of enamel of several colours on copper, between wires that reach the face."""
+    cells = smooth(rng, 8, 5).argmax(axis=0)
+    wires = part(cells != ndimage.grey_dilation(cells, 2), 0, 0.001, tk.Material(12, 2.6e6))
+    layers = [tk.Layer(tk.Material(0.9, 2.1e6), 0.001), tk.Layer(tk.Material(300, 3.4e6), 0.001)]
+    return Built(
+        0.0005, layers, [wires], [0.0005, 0.0008], 0.01, 4, rng.uniform(0.4, 0.9, 5)[cells]
+    )
+
+
+def turbine_blade(rng):
+    """Glass fibre on blocks of balsa with resin between them, beside a solid spar cap."""
+    glass, across = tk.Material(0.35, 1.7e6, 1.5), COLS + rng.integers(16)
+    kerfs = part((across % 16 < 1) | (ROWS % 28 < 1), 0.003, 0.015, tk.Material(0.2, 1.6e6))
+    cap = part(rng.uniform(55, 85) < ROWS, 0.003, 0.015, glass)
+    layers = [tk.Layer(glass, 0.003), tk.Layer(tk.Material(0.08, 2.5e5), 0.015)]
+    return Built(0.002, layers, [kerfs, cap], [0.001, 0.002], 15, 110, 0.35)
+
+
+def solar_module(rng):
+    """From the back: a polymer sheet and encapsulant on square cells with ribbons, then glass."""
+    rows, cols = (axis + rng.integers(52) for axis in (ROWS, COLS))
+    cells = part((rows % 52 > 1) & (cols % 52 > 1), 8e-4, 2e-4, tk.Material(60, 1.7e6))
+    ribbons = part(cols % 13 == 7, 6e-4, 2e-4, tk.Material(60, 2.5e6))
+    layers = [tk.Layer(tk.Material(0.3, 1.9e6), 0.0014), tk.Layer(tk.Material(1, 2.1e6), 0.0032)]
+    return Built(0.003, layers, [cells, ribbons], [3e-4, 5e-4], 0.01, 12, 0.3)
+
+
+def terrazzo(rng):
+    """Chips of dark and of pale marble that are ground flush with their cement, on a screed."""
+    pale, dark = smooth(rng, 1.5, 2) > 0.9
+    chips = part(pale | dark, 0, 0.006, tk.Material(2.7, 2.3e6))
+    layers = [tk.Layer(tk.Material(1, 1.8e6), 0.012), tk.Layer(tk.Material(1.4, 2e6), 0.04)]
+    shades = np.select([dark, pale], [0.85, 0.35], 0.55)
+    return Built(0.004, layers, [chips], [0.006, 0.01], 90, 450, shades)
+
+
+def boat_hull(rng):
+    """Gelcoat on woven roving, whose tows cross, with a bulkhead bonded behind."""
+    is_warp = (ROWS // 5 + COLS // 5) % 2 == 0
+    tows = [
+        part(is_warp == way, 6e-4, 0.001, tk.Material(0.3 + 0.05 * way, 1.7e6, grain))
+        for way, grain in ((True, (2, 1)), (False, (1, 2)))
+    ]
+    layers = [tk.Layer(tk.Material(0.2, 1.6e6), 6e-4), tk.Layer(tk.Material(0.3, 1.7e6), 0.003)]
+    bulkhead = part(abs(slanted(rng) - 15) < 7, 0.0036, 0.01, tk.Material(0.14, 9e5))
+    return Built(
+        0.0015, [*layers, tk.Layer("air", 0.01)], [*tows, bulkhead], [6e-4, 0.0016], 8, 90, 0.3
+    )
+
+
+def book_cover(rng):
+    """Stained leather on a board of beech, with cords laced into it and a boss of brass."""
+    cords = part(((ROWS + rng.integers(32)) % 32 < 4) & (COLS < 45), 0.001, 0.003, "canvas")
+    is_boss = np.hypot(ROWS - 78, COLS - rng.uniform(100, 118)) < 7
+    layers = [tk.Layer(tk.Material(0.15, 1.3e6), 0.001), tk.Layer(tk.Material(0.17, 1.2e6), 0.008)]
+    parts = [cords, part(is_boss, 0, 0.001, tk.Material(100, 3.2e6))]
+    surface = np.where(is_boss, 0.5, 0.7 + 0.07 * smooth(rng, 5)), np.where(is_boss, 0.35, 0.95)
+    return Built(0.001, layers, parts, [6e-4, 0.001], 4, 45, *surface)
+
+
+IN_VIEW = [
     insulated_facade, wrapped_concrete, fibre_metal_laminate, marquetry,
     bedded_sandstone, half_timbered_wall, scarf_repair, gilded_icon,
 ]  # fmt: skip
+UNSEEN = [cloisonne, turbine_blade, solar_module, terrazzo, boat_hull, book_cover]
+KINDS = IN_VIEW + UNSEEN
 
 
 def film(built, rng):
@@ -162,4 +225,5 @@ def score(kind):
 
 
 if __name__ == "__main__":
-    print_table([score(kind) for kind in KINDS])
+    for kinds in IN_VIEW, UNSEEN:
+        print_table([score(kind) for kind in kinds])
