@@ -18,7 +18,8 @@ NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_GPU)])
 @pytest.mark.parametrize("shape", [(8, 8), (9, 31), (48, 64), (131, 203)])
-def test_numpy_gives_what_torch_does(shape, device):
+def test_numpy_gives_what_torch_does(shape, device, monkeypatch):
+    monkeypatch.setattr("thermoskl.detection.network.array_layers.BAND_PIXELS", 300)
     with WEIGHTS.open("rb") as file:
         weights = {name: array for name, array in np.load(file).items() if name != "calibration"}
     inputs = np.random.default_rng(0).standard_normal((1, N_INPUTS, *shape), np.float32)

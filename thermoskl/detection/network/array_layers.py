@@ -10,6 +10,7 @@ from thermoskl.detection.network.unet import DILATIONS, run_network
 from thermoskl.detection.physics.diffusion import block_means
 
 EPSILON = 1e-5  # that torch's batch normalisation adds to a variance
+BAND_PIXELS = 2**16  # enough to share among threads
 
 
 class ArrayNet:
@@ -37,6 +38,14 @@ class ArrayNet:
         else:
             result = _convolve(images[0], kernel, bias, DILATIONS.get(name, 1))[None]
         return np.maximum(result, 0, out=result) if is_rectified else result
+
+    def pointwise(self, first: str, second: str, images: np.ndarray) -> np.ndarray:
+        # What lies between them would be the largest array of all, so it is made in bands.
+        (height, width), n_outputs = images.shape[2:], len(self.weights[f"{second}.0.weight"])
+        result = np.empty((1, n_outputs, height, width), images.dtype)
+        for rows in split(height, max(1, BAND_PIXELS // width)):
+            result[:, :, rows] = self.layer(second, self.layer(first, images[:, :, rows]))
+        return result
 
     def shrink(self, images: np.ndarray) -> np.ndarray:
         return bin_pixels(images[0], 2)[None]

@@ -48,6 +48,9 @@ class SceneNet(nn.Module):
     def layer(self, name: str, images: torch.Tensor) -> torch.Tensor:
         return self.get_submodule(name)(images)
 
+    def pointwise(self, first: str, second: str, images: torch.Tensor) -> torch.Tensor:
+        return self.layer(second, self.layer(first, images))
+
     def shrink(self, images: torch.Tensor) -> torch.Tensor:
         return F.avg_pool2d(images, 2, ceil_mode=True)
 

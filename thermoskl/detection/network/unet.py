@@ -16,6 +16,9 @@ class Layers(Protocol):
     def layer(self, name: str, images: Any) -> Any:
         """Apply the trained layer of this name."""
 
+    def pointwise(self, first: str, second: str, images: Any) -> Any:
+        """Apply two layers in turn, which treat each pixel alone."""
+
     def shrink(self, images: Any) -> Any:
         """Average squares of four pixels, or what there is of them at an odd edge."""
 
@@ -38,8 +41,7 @@ def run_network(net: Layers, inputs: Any, coarser: Any = None) -> tuple[Any, Any
     of that estimate's mean error.
     """
     # Averaging lowers the noise, so the second level mixes the inputs anew.
-    inputs, x = net.shrink(inputs), net.layer("mix", inputs)
-    x = net.layer("narrow_mix", x)
+    inputs, x = net.shrink(inputs), net.pointwise("mix", "narrow_mix", inputs)
     if coarser is not None:
         x = x + net.layer("recall", net.squash(coarser / 6))
     levels, steps = [net.layer("first", x)], range(len(CHANNELS) - 1)
