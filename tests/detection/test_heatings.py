@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import thermoskl as tk
+from benchmarks.heatings import make_scene, score
 from thermoskl.core.table import as_table
 from thermoskl.detection.physics import lamp_track
 from thermoskl.detection.physics.moving_lamp import sweep_as_flash
@@ -62,6 +63,12 @@ def test_a_flash_on_the_other_face_is_analysed_as_such():
     test = tk.simulate(slab, tk.Heating.flash(6e4, "back"), TIMES, noise=0.03, random_state=0)
     bins = tk.Analysis(test.recording).bins
     assert bins.is_transmitted and bins.onset == pytest.approx(0, abs=2)
+
+
+def test_paint_on_the_heated_back_of_a_wall_is_seldom_a_finding():
+    walls = [score("behind", *make_scene("behind", "wall", seed)) for seed in (100, 102, 103)]
+    assert [wall["found"] for wall in walls] == [3, 3, 3]
+    assert sum(wall["false"] for wall in walls) <= len(walls)
 
 
 def test_interpolated_weights_give_the_images_of_a_fit_for_each_pixel(monkeypatch):

@@ -37,6 +37,8 @@ def network_inputs(model: ConductionModel, residuals: Residuals) -> np.ndarray:
 
     def pigment_free(weights: np.ndarray) -> np.ndarray:
         lateral = apply(weights @ residuals.lateral, model.blurs)
+        if bins.is_transmitted:  # some of that heat has spread further than the widest blur
+            lateral += apply(weights, residuals.uniform)[:, None, None] * (1 / strength - 1)
         return apply(weights, model.images) / strength - lateral
 
     matched, abruptness = filters.match() / 0.03, _abruptness(residuals.values, filters)

@@ -38,6 +38,8 @@ class Residuals:
         The contrasts' standard deviation from one sound pixel to the next.
     lateral : (n_bins, n_blurs)
         How much of each of the model's ``blurs`` was subtracted from each bin.
+    uniform : (n_bins,)
+        What was subtracted from all of each bin's pixels alike, whatever their strength.
     sound : (height, width)
         The weight that each pixel had in the fit, from 0 to 1.
     """
@@ -46,6 +48,7 @@ class Residuals:
     contrasts: np.ndarray
     clutter: np.ndarray
     lateral: np.ndarray
+    uniform: np.ndarray
     sound: np.ndarray
 
 
@@ -111,7 +114,8 @@ class ConductionModel:
         _remove_stripes(values, sound, trusted)
         contrasts = np.tensordot(self.filters.match(_clutter_covariance(values, sound)), values, 1)
         clutter = grain(contrasts, usable)
-        return Residuals(values, contrasts, clutter, coefficients[:, self._lateral], sound)
+        lateral, uniform = coefficients[:, self._lateral], coefficients[:, self._lateral.stop]
+        return Residuals(values, contrasts, clutter, lateral, uniform, sound)
 
     def _regress(self, values: np.ndarray, trusted: np.ndarray, matched: np.ndarray) -> np.ndarray:
         """Return the robust regression of each image on the terms, (n_bins, n_terms)."""
