@@ -181,11 +181,65 @@ def book_cover(rng):
     return Built(0.001, layers, parts, [6e-4, 0.001], 4, 45, *surface)
 
 
+def reed_ceiling(rng):
+    """Painted plaster on a mat of reeds, which is nailed to boards with slits between them."""
+    reeds = part(slanted(rng) % 5 < 3, 0.01, 0.006, tk.Material(0.07, 3e5))
+    slits = part((COLS + rng.integers(40)) % 40 < 2, 0.016, 0.02, "air")
+    layers = [tk.Layer(tk.Material(0.55, 1.3e6), 0.016), tk.Layer("softwood", 0.02)]
+    paint = rng.uniform(0.3, 0.9, 6)[smooth(rng, 7, 6).argmax(axis=0)]
+    return Built(0.003, layers, [reeds, slits], [0.004, 0.007], 50, 260, paint)
+
+
+def tiles_on_ridges(rng):
+    """Glazed tiles with a pattern, on adhesive whose ribs are denser than the grooves between."""
+    rows, cols = (axis + rng.integers(50) for axis in (ROWS, COLS))
+    grout = part((rows % 50 < 2) | (cols % 50 < 2), 0, 0.006, tk.Material(0.7, 1.6e6))
+    grooves = part(slanted(rng) % 6 < 2, 0.007, 0.003, tk.Material(0.4, 1e6))
+    layers = [tk.Layer(tk.Material(1.2, 1.9e6), 0.006), tk.Layer(tk.Material(1, 1.7e6), 0.04)]
+    pattern = np.where(np.hypot(rows % 25 - 12, cols % 25 - 12) < 7, 0.8, 0.35)
+    return Built(0.003, layers, [grout, grooves], [0.006], 30, 200, pattern)
+
+
+def barrier_coating(rng):
+    """Sooty ceramic on a nickel alloy, which has ribs between its cooling channels."""
+    alloy = tk.Material(12, 3.7e6)
+    ribs = part((ROWS + rng.integers(24)) % 24 < 7, 0.0016, 0.002, alloy)
+    layers = [tk.Layer(tk.Material(1, 2.5e6), 4e-4), tk.Layer(alloy, 0.0012), tk.Layer("air", 2e-3)]
+    return Built(3e-4, layers, [ribs], [3e-4, 4e-4], 0.002, 1.5, 0.5 + 0.08 * smooth(rng, 6))
+
+
+def lap_joint(rng):
+    """A laminate with a second one bonded behind a band of it, and a bead of squeezed adhesive."""
+    across = abs(slanted(rng))
+    film = part(across < 33, 0.0018, 2e-4, tk.Material(0.25, 1.6e6))
+    layers = [tk.Layer("cfrp", 0.0018), tk.Layer("air", 0.004)]
+    parts = [film, part(across < 30, 0.002, 0.0018, "cfrp")]
+    return Built(0.001, layers, parts, [6e-4, 0.0012], 0.005, 20)
+
+
+def papered_drywall(rng):
+    """Striped wallpaper on plasterboard, with timber studs and mineral wool behind."""
+    studs = part((COLS + rng.integers(70)) % 70 < 9, 0.0125, 0.03, "softwood")
+    layers = [tk.Layer(tk.Material(0.25, 8e5), 0.0125), tk.Layer(tk.Material(0.04, 5e4), 0.03)]
+    stripes = np.where((COLS + rng.integers(14)) % 14 < 5, 0.7, 0.3)
+    return Built(0.005, layers, [studs], [0.004, 0.008], 60, 420, stripes)
+
+
+def rubber_lining(rng):
+    """Sheets of rubber on a steel tank, over a weld whose bead stands proud of the steel."""
+    steel, seam = tk.Material(45, 3.6e6), slanted(rng)
+    height = 0.001 * np.maximum(1 - ((seam - 20) / 6) ** 2, 0)
+    bead = part(height > 1e-4, 0.003 - height, height + 1e-6, steel)
+    layers = [tk.Layer(tk.Material(0.25, 1.9e6), 0.003), tk.Layer(steel, 0.006)]
+    return Built(0.0015, layers, [bead], [0.0015, 0.003], 15, 140, 0.9 + 0.02 * smooth(rng, 4))
+
+
 IN_VIEW = [
     insulated_facade, wrapped_concrete, fibre_metal_laminate, marquetry,
     bedded_sandstone, half_timbered_wall, scarf_repair, gilded_icon,
+    cloisonne, turbine_blade, solar_module, terrazzo, boat_hull, book_cover,
 ]  # fmt: skip
-UNSEEN = [cloisonne, turbine_blade, solar_module, terrazzo, boat_hull, book_cover]
+UNSEEN = [reed_ceiling, tiles_on_ridges, barrier_coating, lap_joint, papered_drywall, rubber_lining]
 KINDS = IN_VIEW + UNSEEN
 
 

@@ -41,8 +41,11 @@ def test_every_gap_is_a_gap_with_a_depth_and_nothing_else_is_one(shared_data, na
         assert tk.match_defects(truth["other"], of_kind(inspection, "conducting"))[:3] == (1, 0, 0)
 
 
-def test_stringers_are_examined_and_are_no_finding(shared_data):
-    _, inspection = inspect_object(shared_data, "stiffened-sound")
+@pytest.mark.parametrize("n_turns", [0, 1])
+def test_stringers_are_examined_and_are_no_finding(shared_data, n_turns):
+    filmed = tk.read_recording(shared_data / "objects" / "stiffened-sound.h5")
+    frames = np.rot90(filmed.frames, n_turns, (1, 2))
+    inspection = tk.inspect_recording(tk.Recording(frames, filmed.times))
     assert inspection.defects.empty
     assert inspection.examined.mean() >= 0.95
 
