@@ -234,12 +234,75 @@ def rubber_lining(rng):
     return Built(0.0015, layers, [bead], [0.0015, 0.003], 15, 140, 0.9 + 0.02 * smooth(rng, 4))
 
 
+def sgraffito(rng):
+    """A pale coat of lime on a dark one, through which a scrolling pattern is scratched."""
+    is_cut = abs(np.sin(3 * smooth(rng, 10))) < 0.3
+    lime = part(~is_cut, 0, 0.001, tk.Material(0.5, 1.2e6))
+    layers = [tk.Layer(tk.Material(0.75, 1.5e6), 0.01), tk.Layer("brick", 0.04)]
+    return Built(0.003, layers, [lime], [0.003, 0.006], 45, 240, np.where(is_cut, 0.85, 0.35))
+
+
+def bridge_deck(rng):
+    """Asphalt with a painted line, on concrete whose bars lie under thin cover."""
+    is_line = abs(slanted(rng) - 25) < 4
+    bars = part((COLS + rng.integers(10)) % 10 < 1, 0.06, 0.015, tk.Material(45, 3.6e6))
+    layers = [tk.Layer(tk.Material(0.9, 2e6), 0.03), tk.Layer(tk.Material(1.8, 2.1e6), 0.15)]
+    shades = np.where(is_line, 0.4, 0.9 + 0.02 * smooth(rng, 3))
+    return Built(0.02, layers, [bars], [0.02, 0.03], 1200, 5400, shades)
+
+
+def circuit_board(rng):
+    """Glass epoxy under a solder mask, with tracks and a plane of copper inside it."""
+    tracks = (ROWS % 9 < 2) & (smooth(rng, 12) > 0) | (COLS % 11 < 2) & (smooth(rng, 12) > 0.5)
+    copper = tk.Material(40, 3.4e6)
+    parts = [
+        part(tracks, 2e-4, 4e-5, copper),
+        part(rng.uniform(50, 90) < COLS, 0.0012, 4e-5, copper),
+    ]
+    return Built(
+        6e-4, [tk.Layer(tk.Material(0.3, 1.9e6, 2), 0.0016)], parts, [4e-4, 8e-4], 0.01, 14
+    )
+
+
+def plywood(rng):
+    """Five crossed veneers under a varnish, with oval plugs where knots were cut out."""
+    layers = [
+        tk.Layer(tk.Material(0.14 * np.exp(0.06 * smooth(rng, (1, 12)[::way])), 9e5, grain), 0.0012)
+        for way, grain in [(1, (1, 2.2)), (-1, (2.2, 1))] * 2 + [(1, (1, 2.2))]
+    ]
+    is_plug = np.hypot((ROWS - 80) / 4, (COLS - rng.uniform(15, 30)) / 9) < 1
+    plug = part(is_plug, 0, 0.0012, tk.Material(0.16, 1e6, (1, 2.2)))
+    shades = 0.5 + 0.06 * smooth(rng, (1, 12)) + 0.1 * is_plug
+    return Built(0.0015, layers, [plug], [0.0012, 0.0024], 10, 100, shades)
+
+
+def mounted_parchment(rng):
+    """Lines of writing on stained parchment, which is pasted on a card."""
+    is_ink = (ROWS % 12 < 5) & (smooth(rng, 0.9) > 0.4) & (abs(COLS - 64) < 54)
+    skin = tk.Material(0.14 * np.exp(0.05 * smooth(rng, 5)), 1.2e6)
+    layers = [tk.Layer(skin, 3e-4), tk.Layer(tk.Material(0.12, 1e6), 0.002)]
+    return Built(
+        5e-4, layers, [], [3e-4], 0.01, 5, np.where(is_ink, 0.9, 0.4 + 0.03 * smooth(rng, 8))
+    )
+
+
+def brake_pad(rng):
+    """A grainy lining with a slot, on a steel plate into whose holes it is pressed."""
+    lining = tk.Material(1.5 * np.exp(0.1 * smooth(rng, 1.2)), 2.3e6)
+    is_hole = np.hypot(ROWS - rng.uniform(65, 80), (COLS + rng.integers(10)) % 100 - 15) < 6
+    is_slot = abs(COLS - rng.uniform(78, 84)) < 1.5
+    parts = [part(is_hole, 0.004, 0.005, tk.Material(1.5, 2.3e6))]
+    layers = [tk.Layer(lining, 0.004), tk.Layer(tk.Material(45, 3.6e6), 0.005)]
+    return Built(0.001, layers, parts, [0.002, 0.004], 5, 50, np.where(is_slot, 0.4, 0.85))
+
+
 IN_VIEW = [
     insulated_facade, wrapped_concrete, fibre_metal_laminate, marquetry,
     bedded_sandstone, half_timbered_wall, scarf_repair, gilded_icon,
     cloisonne, turbine_blade, solar_module, terrazzo, boat_hull, book_cover,
+    reed_ceiling, tiles_on_ridges, barrier_coating, lap_joint, papered_drywall, rubber_lining,
 ]  # fmt: skip
-UNSEEN = [reed_ceiling, tiles_on_ridges, barrier_coating, lap_joint, papered_drywall, rubber_lining]
+UNSEEN = [sgraffito, bridge_deck, circuit_board, plywood, mounted_parchment, brake_pad]
 KINDS = IN_VIEW + UNSEEN
 
 

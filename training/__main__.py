@@ -22,6 +22,7 @@ from training.fitting import Recipe, fit_network
 from training.scenes import training_batch
 
 TRAINING_SEED, CALIBRATION_SEED = 0, 1
+RICHNESS = 2  # the scenes are crowded with faint defects, which would flatter a doubtful finding
 AHEAD = 200  # batches that are simulated before they are needed
 
 
@@ -32,7 +33,7 @@ def train(
     batches = partial(_in_order, workers, partial(training_batch, TRAINING_SEED))
     arrays = fit_network(batches, recipe, folder / "state.pt", resolve_device("auto")).weights()
     findings = workers.map(partial(gather_findings, arrays, CALIBRATION_SEED), range(n_calibrating))
-    np.savez_compressed(weights, calibration=fit_calibration(findings), **arrays)
+    np.savez_compressed(weights, calibration=fit_calibration(findings, RICHNESS), **arrays)
 
 
 def _in_order(workers: Executor, function: Callable, items: Iterable) -> Iterator:

@@ -27,7 +27,7 @@ class Body:
     floor : image
         The depth above which defects may lie.
     bonds : list of (depth, image)
-        Where two parts are joined, and so may come apart.
+        Where two parts are joined, and so may come apart. The depth may be an image.
     """
 
     def __init__(self, dice: Dice, blur: float, anisotropy: Any, unevenness: float) -> None:
@@ -35,7 +35,7 @@ class Body:
         self.anisotropy, self.unevenness = anisotropy, unevenness
         self.layers: list[Layer] = []
         self.inclusions: list[Inclusion] = []
-        self.bonds: list[tuple[float, np.ndarray]] = []
+        self.bonds: list[tuple[Any, np.ndarray]] = []
         self.floor = np.zeros(dice.shape)
         self.everywhere = np.ones(dice.shape, bool)
         self.cells: np.ndarray | None = None  # of a core, which may fill with water

@@ -46,13 +46,17 @@ def gather_findings(weights: dict[str, np.ndarray], seed: int, number: int) -> p
     return pd.concat(tables)
 
 
-def fit_calibration(tables: Iterable[pd.DataFrame]) -> np.ndarray:
-    """Return the coefficients of `region_features`, and the power that sharpens the kinds' odds."""
+def fit_calibration(tables: Iterable[pd.DataFrame], richness: float = 1) -> np.ndarray:
+    """Return the coefficients of `region_features`, and the power that sharpens the kinds' odds.
+
+    The scenes are taken to have ``richness`` times as many defects as users' objects have.
+    """
     findings = pd.concat(tables)
     # A scene with a hundred like findings is one piece of evidence.
     weights, is_real = np.minimum(10 / findings["of"], 1), findings["truth"] > 0
     model = LogisticRegression(fit_intercept=False, max_iter=1000)
     model.fit(findings[FEATURES], is_real, sample_weight=weights)
+    model.coef_[0, 0] -= np.log(richness)
     real = findings[is_real]
     logs, truth = np.log(real[list(KINDS)].to_numpy() + 1e-9), real["truth"].to_numpy() - 1
 

@@ -9,6 +9,7 @@ from scipy import ndimage
 from thermoskl.detection.physics.diffusion import diffusion_blur
 from thermoskl.detection.physics.time_bins import TimeBins
 from thermoskl.detection.physics.virtual_flash import VirtualFlash
+from training.jobs import ANY, TEST_PLATE
 from training.patterns import Dice
 from training.schedules import Schedule, draw_schedule
 from training.specimens import N_PAINTS, Sample
@@ -26,7 +27,10 @@ def film(dice: Dice, specimen: Sample) -> tuple[np.ndarray, TimeBins]:
     response, mirror = specimen.response * emissivity, 1.01 - emissivity
     glare = _glare(dice, specimen, mirror)
     noise = dice.scale(0.006, 0.15) if dice.chance(0.85) else dice.scale(0.0002, 0.3)
+    noise = dice.scale(0.003, 0.04) if dice.is_tidy else noise
     quality = dice.scale(0.005, 0.5) if specimen.is_faint else 1
+    quality = dice.scale(0.25, 1.2) if specimen.job is TEST_PLATE else quality
+    is_careful = specimen.is_faint or specimen.job is not ANY
     mean = response[:, ~specimen.surroundings].mean(axis=1)
     schedule = draw_schedule(dice, specimen, mean, float(glare.mean()), noise * quality)
     times, peak, last = schedule.times, schedule.peak, schedule.last
@@ -43,10 +47,10 @@ def film(dice: Dice, specimen: Sample) -> tuple[np.ndarray, TimeBins]:
         return images + noise * _through_bins(schedule, dice.normal(*images.shape)), schedule.bins
 
     images += peak * binned(schedule.glow) * glare
-    if dice.chance(0.3):  # the room warms and cools, and poor emitters mirror it
+    if dice.mishap(0.3):  # the room warms and cools, and poor emitters mirror it
         course = np.sin(dice.scale(1, 40) * times + dice.between(0, 6.3))
         images += last * dice.scale(0.02, 0.5) * binned(course) * mirror
-    for _ in range(dice.rng.integers(1, 3) * dice.chance(0.1 if specimen.is_faint else 0.33)):
+    for _ in range(dice.rng.integers(1, 3) * dice.mishap(0.1 if is_careful else 0.33)):
         figure = _passer_by(dice, schedule)
         figure *= np.minimum(mirror / np.median(mirror), 5) if dice.chance(0.7) else 1
         images += last * dice.scale(0.03, 0.8) * figure
@@ -56,7 +60,7 @@ def film(dice: Dice, specimen: Sample) -> tuple[np.ndarray, TimeBins]:
     still += specimen.surroundings * dice.between(-0.5, 0.5) * dice.chance(0.5)
     images += last * still * (1 if schedule.bins.has_cold else dice.scale(0.1, 1))
 
-    if dice.chance(0.12 if specimen.is_faint else 0.35):
+    if dice.mishap(0.12 if is_careful else 0.35):
         images = _shake(dice, images, schedule.bins.ages / schedule.bins.duration)
     if dice.chance(0.5):
         images = diffusion_blur(
@@ -181,15 +185,15 @@ def _read_out(
         images += np.tensordot(dice.normal(n_bins, 3), patterns, 1) + size * dice.normal(
             n_bins, 1, 1
         )
-    if dice.chance(0.06):  # a torn frame
+    if dice.mishap(0.06):  # a torn frame
         torn, cut = dice.rng.integers(2, n_bins // 2 + 1), dice.rng.integers(height)
         images[torn, cut:] = images[torn - 1, cut:]
-    if dice.chance(0.1):  # pixels that misbehave, and were not caught
+    if dice.mishap(0.1):  # pixels that misbehave, and were not caught
         odd = dice.rng.random((height, width)) < dice.scale(0.0003, 0.004)
         images[:, odd] += (
             late * dice.scale(0.03, 0.5) * dice.normal(n_bins, odd.sum()).cumsum(0) / 3
         )
-    if dice.chance(0.15):
+    if dice.mishap(0.15):
         step = peak / dice.scale(8, 200)
         # Within a bin, the change of the temperature and the noise dither the rounding.
         sweep = np.abs(np.gradient(images.mean(axis=(1, 2)))) / 3.5
@@ -205,11 +209,11 @@ def _read_out(
 def draw_mask(dice: Dice, defects: np.ndarray) -> np.ndarray:
     """Draw the pixels that are given: all, all but some bad ones, or a user's choice."""
     present = np.ones(dice.shape, bool)
-    if dice.chance(0.08):
+    if dice.mishap(0.08):
         present = dice.outline(dice.side * dice.between(0.3, 0.55), inset=0.3)
-    elif dice.chance(0.04):
+    elif dice.mishap(0.04):
         present = ~dice.outline(dice.side * dice.scale(0.05, 0.3))
-    elif defects.any() and dice.chance(0.03):
+    elif defects.any() and dice.mishap(0.03):
         chosen = defects == dice.rng.choice(defects[defects > 0])
         present = ndimage.maximum_filter(chosen, 2 * dice.rng.integers(2, 8) + 1)
     if dice.chance(0.1):

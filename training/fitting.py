@@ -17,6 +17,7 @@ from training.scenes import FINE_STEPS, SHAPES, STEPS
 LEARNING_RATE = 4e-3
 CHECKPOINT_STEPS = 500
 SETTLED = 0.7  # of the steps; after so many, batch normalisation keeps its statistics
+INVISIBLE = 0.04  # the chance that a pixel which looks sound lies over a defect
 CROPPED = 0.25  # of the steps, whose finer scale sees only a part of what the coarser one did
 
 Batch = list[np.ndarray]
@@ -26,8 +27,8 @@ Batch = list[np.ndarray]
 class Recipe:
     """The size of a run. The batches arrive evenly, and the latest ``n_kept`` are used."""
 
-    n_steps: int = 13_000
-    n_batches: int = 7_300
+    n_steps: int = 28_000
+    n_batches: int = 22_000
     n_kept: int = 7_300
     pixels_per_step: int = 500_000
 
@@ -148,19 +149,27 @@ def _errors(
     kinds, surroundings, weights, depth, length = targets.unbind(1)
     weights, is_defect, logits = weights / STEPS, kinds > 0, outputs[:, CLASSES]
     any_kind = logits[:, 1:].logsumexp(1)
-    found = F.binary_cross_entropy_with_logits(any_kind - logits[:, 0], is_defect.float(), weights)
+    odds = any_kind - logits[:, 0]
+    # Some defects leave no trace in their recording. They are put down to chance, so that the
+    # network need not hedge on every sound pixel, and is not pulled about by what it cannot see.
+    missed = F.softplus(odds) - torch.logaddexp(odds, odds.new_tensor(np.log(INVISIBLE)))
+    found = (weights * torch.where(is_defect, missed, F.softplus(odds))).mean()
     named = any_kind - logits.gather(1, kinds.long()[:, None])[:, 0]
     around = F.binary_cross_entropy_with_logits(outputs[:, SURROUNDINGS], surroundings, weights)
     miss, log_error = (outputs[:, LOG_DEPTH] - depth / FINE_STEPS).abs(), outputs[:, LOG_ERROR]
-    deep = miss + 0.15 * _laplace(miss.detach(), log_error)
+    # A depth that can be told well counts more, so that it is learnt exactly.
+    deep = miss * (log_error.detach().clamp(min=-3.5) / -2).exp()
+    deep = deep + 0.15 * _laplace(miss.detach(), log_error)
     log_length, length_error = diffusion.unbind(1)
     wide = _laplace(
         (length[:, :1, :1] / FINE_STEPS - np.log(binning) - log_length).abs(), length_error
     )
-    named, deep = ((each * weights * is_defect).mean() for each in (named, deep))
+    # The kind and the depth matter only as far as the defect is seen at all.
+    weights = weights * is_defect * odds.detach().sigmoid()
+    named, deep = ((each * weights).mean() for each in (named, deep))
     # The logits' common level changes no probability, so it is held near zero.
     level = logits.mean(1).square().mean()
-    return torch.stack([found, 0.5 * named, 0.4 * around, deep, 0.015 * wide.mean(), 1e-3 * level])
+    return torch.stack([found, named, 0.4 * around, deep, 0.015 * wide.mean(), 1e-3 * level])
 
 
 def _laplace(miss: torch.Tensor, log_error: torch.Tensor) -> torch.Tensor:

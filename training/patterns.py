@@ -16,9 +16,14 @@ class Dice:
         self.rng, self.shape = np.random.default_rng(seed), shape
         self.rows, self.cols = np.indices(shape, np.float32)
         self.side = float(np.sqrt(shape[0] * shape[1]))
+        self.is_tidy = False
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
+
+    def mishap(self, probability: float) -> bool:
+        """Draw whether something goes wrong, which it seldom does in a tidy test."""
+        return self.chance(probability / 8 if self.is_tidy else probability)
 
     def between(self, low: float = 0.0, high: float = 1.0) -> float:
         return low + (high - low) * self.rng.random()

@@ -14,7 +14,8 @@ from training.camera import draw_mask, film
 from training.patterns import Dice
 from training.specimens import MARGIN, Sample, draw_sample
 
-SHAPES = [(64, 64), (64, 96), (40, 56), (72, 72), (96, 120), (64, 64), (32, 32), (64, 96)]
+# Halving them gives odd sides at every level, as users' views do.
+SHAPES = [(64, 64), (64, 96), (41, 55), (72, 74), (98, 120), (66, 70), (32, 37), (68, 90)]
 N_SPECIMENS = 4  # in a batch
 N_TAKES = 3  # recordings of each
 STEPS = 16  # of the stored inputs and weights, to the unit
@@ -40,6 +41,7 @@ def draw_scenes(seed: int, number: int, n_takes: int = N_TAKES) -> Iterator[Scen
         zoom = camera.choose({1: 4 if shape[0] > 72 else 20, 2: 2, 4: 1}) if shape[0] >= 64 else 1
         size = tuple(n // zoom + 2 * MARGIN for n in shape)
         sample = draw_sample(Dice((seed, number, index + 1), size)).enlarged(shape)
+        camera.is_tidy = sample.is_tidy
         for _ in range(n_takes):
             images, bins = film(camera, sample)
             present = draw_mask(camera, sample.numbers)
@@ -73,7 +75,7 @@ def training_batch(seed: int, number: int) -> list[np.ndarray]:
 
 def _weights(defects: np.ndarray) -> np.ndarray:
     """Weigh small defects up and large ones down, with their rims, so that outlines stay fair."""
-    by_number = np.clip(np.sqrt(150 / np.maximum(np.bincount(defects.ravel()), 1)), 0.5, 2.5)
+    by_number = np.clip(np.sqrt(150 / np.maximum(np.bincount(defects.ravel()), 1)), 0.65, 2.5)
     by_number[0] = 1
     # A hundred small defects are one lesson, and not a hundred.
     by_number[1:] /= np.sqrt(max(len(by_number) / 15, 1))

@@ -7,6 +7,7 @@ import numpy as np
 from thermoskl.detection.physics.flash_response import Factor
 from thermoskl.detection.physics.time_bins import TimeBins, convolution_kernel, plan_time_bins
 from thermoskl.detection.physics.virtual_flash import plan_virtual_flash
+from training.jobs import TEST_PLATE
 from training.patterns import Dice
 from training.specimens import DELAYS, Sample
 
@@ -38,15 +39,16 @@ def draw_schedule(
     while True:
         try:
             return _attempt(dice, specimen, response, glare, noise)
-        except ValueError:  # too few frames for the detector, or no signal
+        except ValueError:  # too few frames for the detector
             continue
 
 
 def _attempt(
     dice: Dice, specimen: Sample, response: np.ndarray, glare: float, noise: float
 ) -> Schedule:
-    n_frames = int(dice.scale(50, 500) if dice.chance(0.85) else dice.scale(14, 1200))
-    kind = dice.choose({"flash": 34, "pulse": 43, "step": 7, "modulated": 16})
+    n_frames = int(dice.scale(14, 1200) if dice.mishap(0.15) else dice.scale(50, 500))
+    flashes = 12 if specimen.is_wall else 50
+    kind = dice.choose({"flash": flashes, "pulse": 80 - flashes, "step": 7, "modulated": 15})
     if specimen.is_ideal and dice.chance(0.65):
         kind, n_frames = "flash", int(dice.scale(200, 1200))
     if specimen.is_transmitted:
@@ -57,7 +59,7 @@ def _attempt(
         0.9 if specimen.is_ideal else 0.8
     )
     is_late = kind != "step" and not specimen.is_ideal and not specimen.is_transmitted
-    is_late &= dice.chance(0.22)
+    is_late &= dice.chance(0.4) if specimen.job is TEST_PLATE else dice.mishap(0.22)
     start = (pulse if pulse < 1 else 0) * is_late
     start += (1 - start) * dice.scale(0.005, 0.3) * is_late
     n_cold *= not is_late or (kind == "pulse" and dice.chance(0.3))

@@ -15,6 +15,7 @@ from thermoskl.simulation.specimen import Specimen
 from training.body import AIR, THICK, UNIT, Body
 from training.constructions import CONSTRUCTIONS, plate, sandwich, skin_on_bars, wall
 from training.defects import FILL, Defects
+from training.jobs import ANY, FROM_BEHIND, JOBS, MURAL, Job
 from training.patterns import Dice
 
 MARGIN = 4  # pixels that are simulated beyond the view, on each side
@@ -31,8 +32,9 @@ class Sample:
     ``response`` is (n_delays, height, width). ``numbers``, ``kinds`` and ``depths`` are those of
     `Defects`, the depths as roots of diffusion times. ``paints`` numbers the areas of one colour,
     whose edges are blurred by ``softness``. ``diffusion`` is how many pixels heat diffuses sideways
-    while defects can show. Defects that are faint are filmed with a better camera, so that most can
-    be seen. An ideal specimen is as finite elements give it: even, bare and seen without a camera.
+    while defects can show. A tidy test has few mishaps. Faint defects are filmed with a better
+    camera, so that most can be seen. An ideal specimen is as finite elements give it: even, bare
+    and seen without a camera.
     """
 
     response: np.ndarray
@@ -44,14 +46,18 @@ class Sample:
     shades: np.ndarray
     softness: float
     diffusion: float
+    is_tidy: bool
     is_faint: bool
     is_ideal: bool
     is_transmitted: bool
+    is_wall: bool
+    job: Job
 
     def enlarged(self, shape: tuple[int, int]) -> Self:
         """Return the sample as a camera with more pixels sees it."""
         zoom, size = shape[0] / len(self.kinds), shape[::-1]
-        nearest = np.ix_(*(np.int_((np.arange(n) + 0.5) / zoom) for n in shape))
+        sides = zip(shape, self.kinds.shape, strict=True)
+        nearest = np.ix_(*(np.int_((np.arange(new) + 0.5) * old / new) for new, old in sides))
         names = "numbers", "kinds", "depths", "surroundings", "paints"
         return replace(
             self,
@@ -66,29 +72,36 @@ class Sample:
 def draw_sample(dice: Dice) -> Sample:
     """Draw a specimen of the dice's shape, which includes the margin, and flash it."""
     construction = dice.choose({each: chance for each, (chance, _) in CONSTRUCTIONS.items()})
-    is_close = construction is plate and dice.chance(0.33)
-    is_ideal = construction is plate and dice.chance(0.7 if is_close else 0.1)
-    is_transmitted = construction is plate and not is_close and dice.chance(0.22)
-    is_faint = dice.chance(0.7 if is_ideal else 0.1)
+    job = dice.choose(JOBS)
+    dice.is_tidy = dice.chance(job.tidy)
+    is_any_plate = construction is plate and job is ANY
+    construction = job.construction or construction
+    is_close = is_any_plate and dice.chance(0.5)
+    is_ideal = is_any_plate and dice.chance(0.7 if is_close else 0.1)
+    is_transmitted = job is FROM_BEHIND or (is_any_plate and not is_close and dice.chance(0.2))
+    is_transmitted |= construction is skin_on_bars and job is ANY and dice.chance(0.1)
+    is_faint = job is ANY and (dice.chance(0.7) if is_ideal else dice.mishap(0.1))
     blur = dice.scale(1.1, 9) if dice.chance(0.85) else dice.scale(0.3, 14)
+    blur = dice.scale(1.5, 8) if job is MURAL or dice.is_tidy else blur
     blur = dice.side * dice.scale(0.09, 0.4) if is_close else blur
     is_fibrous = construction in (plate, skin_on_bars, sandwich)
     grain = dice.scale(0.45, 2.2) if dice.chance(0.45 if is_fibrous else 0.12) else 1.0
     grain *= dice.scale(0.4, 2.5) if is_close else 1
-    unevenness = 0 if is_ideal else dice.between(0, 0.4) if dice.chance(0.3) else 1
-    is_painted = not is_close and dice.chance(CONSTRUCTIONS[construction][1])
+    unevenness = 0 if is_ideal else dice.between(0, 0.4) if dice.chance(job.even) else 1
+    painted = job.painted or CONSTRUCTIONS[construction][1] + is_transmitted / 2
+    is_painted = not is_close and dice.chance(painted)
     paints, parts = _paints(dice, is_painted), _parts(dice, is_close, is_ideal)
     while True:
         body = Body(dice, blur, (grain, 1 / grain), unevenness)
         if dice.chance(0.3 * (unevenness == 1)):  # paints and tapes with properties of their own
             change = np.exp(dice.between(0.05, 0.35) * dice.normal(N_PAINTS))[paints]
             body.add_layer(dice.scale(0.008, 0.04), ratio=change.clip(0.5, 2))
-        construction(body)
-        if not is_transmitted or body.thickness > 0.55:
+        (job.build or construction)(body)
+        if not is_transmitted or 0.47 < body.floor.max() < 1.15:
             break
     if construction is wall and dice.chance(0.15):
         _dampen(body)
-    defects = Defects(body, parts == 0, is_faint)
+    defects = Defects(body, parts == 0, is_faint, job)
     thinnest = float(np.median(body.floor))
     _furnish(body, parts)
 
@@ -98,8 +111,11 @@ def draw_sample(dice: Dice) -> Sample:
         paints = np.where(defects.kinds == FILL, dice.rng.integers(8), paints)
     softness, shades = _shades(dice, paints, is_painted)
     shades[:] = 1 if is_ideal else shades
-    absorbed = _light(dice, np.ones_like(shades) if is_transmitted else shades, parts, is_ideal)
-    biot = dice.scale(0.005, 0.5) if dice.chance(0.88) else dice.scale(0.3, 3)
+    lit = shades
+    if is_transmitted and dice.chance(0.7):  # the other face is bare, or has paint of its own
+        lit = _shades(dice, _paints(dice, is_painted), is_painted)[1]
+    absorbed = _light(dice, np.ones_like(shades) if is_ideal else lit, parts, is_ideal)
+    biot = dice.scale(0.3, 3) if dice.mishap(0.12) else dice.scale(0.005, 0.5)
     draught = dice.between(0, 0 if is_ideal else 0.2) * dice.field(dice.scale(10, 40))
     specimen = Specimen(
         dice.shape,
@@ -122,7 +138,7 @@ def draw_sample(dice: Dice) -> Sample:
     roots = np.where(defects.kinds == FILL, defects.depths, roots)
     images = response, defects.numbers, defects.kinds, roots, parts > 0, paints, shades
     diffusion = blur * min(1.4 * thinnest, 1)
-    flags = is_faint, is_ideal, is_transmitted
+    flags = dice.is_tidy, is_faint, is_ideal, is_transmitted, construction is wall, job
     return Sample(*(image[VIEW] for image in images), softness, diffusion, *flags)
 
 
@@ -183,10 +199,10 @@ def _light(dice: Dice, shades: np.ndarray, parts: np.ndarray, is_ideal: bool) ->
         absorbed[part] = shade * np.exp(texture[part])
     if dice.chance(0.6 if is_ideal else 0.08):
         return absorbed
-    if not is_ideal and dice.chance(0.06):  # a narrow beam
+    if not is_ideal and dice.mishap(0.06):  # a narrow beam
         absorbed *= dice.spot(dice.side * dice.scale(0.05, 0.35)) + dice.scale(0.005, 0.2)
         return absorbed
-    if not is_ideal and dice.chance(0.05):  # a shadow
+    if not is_ideal and dice.mishap(0.05):  # a shadow
         shadow = diffusion_blur(np.float32(dice.band(dice.side / 8)), dice.scale(0.5, 6))
         absorbed *= 1 - dice.between(0.3, 0.95) * shadow
     beams = sum(dice.spot(dice.side * dice.scale(0.3, 1.5)) for _ in range(dice.rng.integers(1, 3)))
@@ -210,7 +226,7 @@ def _parts(dice: Dice, is_close: bool, is_ideal: bool) -> np.ndarray:
     if is_ideal or dice.chance(0.5 if is_close else 0.25):  # the object ends where the view does
         parts[:] = 1
         parts[MARGIN:-MARGIN, MARGIN:-MARGIN] = 0
-    elif dice.chance(0.3):
+    elif dice.mishap(0.24):
         if dice.chance(0.2):
             across = dice.axes(upright=0.8)[0]
             inside = across < np.quantile(across, dice.between(0.6, 0.9))
@@ -225,10 +241,13 @@ def _parts(dice: Dice, is_close: bool, is_ideal: bool) -> np.ndarray:
         else:
             inside = dice.outline(dice.side * dice.between(0.36, 0.6), inset=0.35)
         parts[~inside] = 1
-    for number in range(2, 2 + dice.rng.integers(1, 4) * dice.chance(0 if is_ideal else 0.24)):
+    for number in range(2, 2 + dice.rng.integers(1, 4) * dice.mishap(0 if is_ideal else 0.24)):
         u, v = dice.axes(0.1, upright=0.75)
         kind, breadth = dice.between(), dice.scale(1.5, dice.side / 8)
-        if kind < 0.35:  # a pole or a cable
+        if kind < 0.12:  # a label or a holder, which barely reaches in
+            edge = u + v * dice.chance(0.6)
+            thing = edge > edge[VIEW].max() - dice.between(3, 12)
+        elif kind < 0.4:  # a pole or a cable
             thing = np.abs(u) < breadth
         elif kind < 0.8:  # a clamp
             thing = (np.abs(u) < breadth) & (

@@ -7,17 +7,14 @@ from sklearn.pipeline import make_pipeline
 import thermoskl as tk
 from thermoskl.datasets import make_composite_plate, make_mural
 
-LESS_SURE = pytest.mark.xfail(reason="the network is less sure of sound material under pale paint")
 
-
-@pytest.mark.parametrize("names", ["significance|depth", pytest.param("score", marks=LESS_SURE)])
-def test_the_features_do_not_show_the_pigments(names):
+def test_the_features_do_not_show_the_pigments():
     wall = make_mural((64, 64), 160, n_defects=0, random_state=310)
     features = tk.ConductionResiduals().fit_transform(wall.recording.to_pixels())
     paint = (wall.absorbed * wall.emissivity).ravel()
     assert np.corrcoef(wall.recording.frames[-1].ravel(), paint)[0, 1] > 0.4
     assert features["score"].max() < 0
-    for name in features.filter(regex=names):
+    for name in features.filter(regex="significance|depth|score"):
         assert abs(np.corrcoef(features[name], paint)[0, 1]) < 0.2
 
 

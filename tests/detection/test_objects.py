@@ -9,11 +9,12 @@ import thermoskl as tk
 from thermoskl.datasets import make_composite_plate, make_mural
 from thermoskl.detection.measuring.contrast import MAX_DOUBT
 
-LEAST_IOU = dict.fromkeys(["rubble", "repairs", "panel", "canvas", "honeycomb"], 0.8)
+LEAST_IOU = dict.fromkeys(["mural", "rubble", "repairs", "panel", "canvas", "honeycomb"], 0.8)
+PLASTER = 5e-7  # m^2/s, for the mural, whose file gives none
 
 
 def inspect_object(shared_data, name, **options):
-    truth = dict(np.load(shared_data / "objects" / f"{name}-truth.npz"))
+    truth = {"diffusivity": PLASTER} | dict(np.load(shared_data / "objects" / f"{name}-truth.npz"))
     sizes = {name: float(truth[name]) for name in ("pixel_size", "diffusivity")}
     return truth, tk.inspect_recording(shared_data / "objects" / f"{name}.h5", **sizes, **options)
 
@@ -120,6 +121,36 @@ def test_a_gap_over_a_near_back_face_has_its_depth():
     table = tk.describe_defects(plate.recording.to_pixels(), plate.mask, 0.001, plate.diffusivity)
     true = plate.depth[table["row"].round().astype(int), table["col"].round().astype(int)]
     np.testing.assert_allclose(table["depth_mm"], 1000 * true, rtol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("behind", "depth"), [("air", 0.0007), (tk.Material(45, 3.6e6), 0.001)], ids=["air", "steel"]
+)
+def test_a_gap_that_hides_what_is_behind_a_thin_skin_has_its_depth(behind, depth):
+    gap = tk.Inclusion({"row": 24, "col": 26, "diameter": 0.022}, depth, 0.0001)
+    layers = [tk.Layer("cfrp", 0.001), tk.Layer(behind, 0.005)]
+    part, times = tk.Specimen((48, 56), 0.001, layers, [gap]), np.arange(-0.29, 8, 0.04)
+    test = tk.simulate(part, tk.Heating.flash(8e3), times, noise=0.02, random_state=0)
+    table = tk.describe_defects(test.recording.to_pixels(), test.mask, 0.001, test.diffusivity)
+    assert table["depth_mm"].item() == pytest.approx(1000 * depth, rel=0.1)
+
+
+def test_thin_gaps_are_found_as_surely_where_the_paint_reflects_the_lamps():
+    paints = np.kron(np.random.default_rng(0).random((2, 4, 5)), np.ones((16, 16)))
+    gaps = [
+        tk.Inclusion({"row": row, "col": col, "diameter": 0.055}, 0.008, 0.00008)
+        for row, col in [(18, 20), (44, 58)]
+    ]
+    layers = [tk.Layer("lime plaster", 0.04)]
+    wall = tk.Specimen((64, 80), 0.0026, layers, gaps, 0.4 + 0.5 * paints[0])
+    times = np.arange(-9.0, 200, 2)
+    test = tk.simulate(wall, tk.Heating.pulse(650, 54), times, noise=0.03, random_state=0)
+    reflected = 0.6 * np.multiply.outer((times > 0) & (times < 54), paints[1])
+    scores = []
+    for frames in test.recording.frames, test.recording.frames + reflected:
+        X = tk.Recording(frames, times).to_pixels()
+        scores.append(tk.ConductionResiduals().fit_transform(X)["score"][test.mask.ravel()].mean())
+    assert scores[1] > max(0.8 * scores[0], 0)
 
 
 @pytest.mark.parametrize("n_cut", [0, 20, 50])

@@ -38,7 +38,7 @@ def test_training_resumes_from_its_checkpoint_to_the_same_weights(tmp_path, monk
         monkeypatch.setattr(f"training.{module}.SHAPES", [(64, 64)])
     monkeypatch.setattr("training.scenes.N_SPECIMENS", 1)
     monkeypatch.setattr("training.fitting.CHECKPOINT_STEPS", 2)
-    monkeypatch.setattr("training.__main__.fit_calibration", lambda _: np.zeros(5))
+    monkeypatch.setattr("training.__main__.fit_calibration", lambda *_: np.zeros(5))
     recipe = Recipe(n_steps=3, n_batches=2, n_kept=2, pixels_per_step=8000)
     with ThreadPoolExecutor(1) as workers:
         for name in ("whole.npz", "resumed.npz"):

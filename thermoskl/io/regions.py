@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+import scipy  # which loads interpolate only when it is used
 from PIL import Image, ImageDraw
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiread
-from scipy.interpolate import BPoly, CubicSpline
 from skimage.measure import points_in_poly
 
 _OUTLINES = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
@@ -76,7 +76,7 @@ def _spline(points: np.ndarray) -> np.ndarray:
     closed = np.vstack([points, points[:1]])
     lengths = np.maximum(np.sqrt(np.linalg.norm(np.diff(closed, axis=0), axis=1)), 0.001)
     knots = np.concatenate([[0], np.cumsum(lengths)])
-    spline = CubicSpline(knots, closed, bc_type="periodic")
+    spline = scipy.interpolate.CubicSpline(knots, closed, bc_type="periodic")
     return spline(np.linspace(0, knots[-1], N_POINTS * len(points)))
 
 
@@ -94,7 +94,8 @@ def _trace(path: list[float]) -> list[np.ndarray]:
             outlines.append([])
         elif n_points > 1:
             controls = np.vstack([outlines[-1][-1], points])
-            points = BPoly(controls[:, None], [0, 1])(np.linspace(0, 1, N_POINTS)[1:])
+            curve = scipy.interpolate.BPoly(controls[:, None], [0, 1])
+            points = curve(np.linspace(0, 1, N_POINTS)[1:])
         outlines[-1].extend(points)
         at += 1 + 2 * n_points
     return [np.array(outline) for outline in outlines]

@@ -23,3 +23,14 @@ def test_emissivity_and_widths_are_recovered_from_two_images(monkeypatch):
     found, widths = separate_emissivity(early, late)
     assert np.log(found / emissivity).std() < 0.1 * np.log(emissivity).std()
     np.testing.assert_allclose(widths, [2.5, 4], rtol=0.1)
+
+
+def test_a_sharp_patch_is_emissivity_only_if_the_early_image_has_it_too():
+    tape, paint, gap = np.zeros((3, 64, 64), bool)
+    tape[10:22, 8:22], paint[6:24, 36:58], gap[42:56, 24:40] = True, True, True
+    heat, emissivity = 1 + 0.8 * paint, 1 - 0.3 * tape
+    images = emissivity * np.array([heat, diffusion_blur(heat, 3) * (1 + 0.6 * gap)])
+    noise = np.random.default_rng(0).normal(0, 0.003, images.shape)
+    found, _ = separate_emissivity(*np.float32(images + noise))
+    assert found[tape].mean() < 0.8
+    np.testing.assert_allclose(found[gap], 1, atol=0.03)

@@ -66,6 +66,11 @@ class SoundReference:
             return {"cnr": ratio}, curves
         return {"contrast": excess[best], "cnr": ratio, "time": self.times[best]}, curves
 
+    def mean_curve(self) -> np.ndarray:
+        """Return that of the pixels to which the model of sound material was fitted."""
+        weights = self.residuals.sound
+        return np.tensordot(self.model.images, weights / max(weights.sum(), 1), 2)
+
     def residual(self, pixels: Pixels) -> np.ndarray:
         """Return the residual curve of some pixels' centre, as on a pixel of average strength."""
         rows, cols = self._cells(pixels)[1]

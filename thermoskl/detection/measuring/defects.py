@@ -211,7 +211,8 @@ def _describe(
     depths, errors = (analysis.uncrop(image, 1) for image in (cropped.depth, cropped.depth_error))
     examined = analysis.is_object & analysis.table.positions.present(0)
     at_border = set(regions[border_of(examined | mask)])
-    reference, fit = SoundReference(analysis, mask), EchoFit(cropped.model.filters, analysis.bins)
+    reference = SoundReference(analysis, mask)
+    fit = EchoFit(cropped.model.filters, analysis.bins, reference.mean_curve())
     for number, pixels in ndimage.value_indices(regions, ignore_value=0).items():
         identity = {"recording": analysis.table.positions.names[0], "defect": int(number)}
         kind, chance = str(kinds[number - 1]), confidence[number - 1]

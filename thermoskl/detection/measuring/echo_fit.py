@@ -1,9 +1,7 @@
 """Refining a defect's depth, by fitting the echo of one buried layer to its centre's curve."""
 
-from functools import cache
-
 import numpy as np
-from scipy.interpolate import BSpline, make_interp_spline
+from numpy.lib.stride_tricks import sliding_window_view
 
 from thermoskl.detection.physics.matched_filters import MatchedFilters
 from thermoskl.detection.physics.time_bins import TimeBins
@@ -12,8 +10,9 @@ REFLECTIONS = (-0.9, -0.6, -0.3, 0.15, 0.3, 0.6, 1.0)  # of a thick layer; 1 is 
 BULKS = (0.1, 0.3, 1.0, 3.0, 300.0)  # a layer's resistance or capacity, over its cover's
 BREADTHS = (0.15, 0.4, 1.0, 3.0, 30.0)  # (radius / (2 depth))^2, over the anisotropy
 IS_WARM = np.repeat(np.array(REFLECTIONS) > 0, len(BULKS) * len(BREADTHS))
-LOG_AGES = np.linspace(np.log(0.04), np.log(1e3), 120)  # in units of depth^2 / diffusivity
-DELAYS = np.geomspace(1e-3, 3, 80)  # depth^2 / diffusivity, over the recording's length
+STEP = 0.1  # between the logarithms of the delays, and between those of the ages
+DELAYS = 1e-3 * np.exp(STEP * np.arange(81))  # depth^2 / diffusivity, over the recording's length
+AGES = 2 * np.exp(-STEP * np.arange(110))  # since a flash, over the recording's length
 
 # The model's errors, as shares of the excess in each bin and of the echo's size.
 SHAPE_ERROR, SIZE_ERROR = 0.03, 0.25
@@ -22,12 +21,23 @@ MAX_MISFIT = 4.0  # chi-squared per bin that an echo may leave
 
 
 class EchoFit:
-    """The echoes of layers of every depth, breadth and material, under one recording's heating."""
+    """The echoes of layers of every depth, breadth and material, under one recording's heating.
 
-    def __init__(self, filters: MatchedFilters, bins: TimeBins) -> None:
-        self.filters, delays = filters, DELAYS * bins.duration
-        self.log_depths = np.log(delays) / 2
-        echoes = bins.rise(lambda ages: layer_echo(ages / delays[:, None, None]))
+    ``sound`` is the mean curve of sound material.
+    """
+
+    def __init__(self, filters: MatchedFilters, bins: TimeBins, sound: np.ndarray) -> None:
+        def interpolation(ages: np.ndarray) -> np.ndarray:
+            places = np.log(AGES[0] * bins.duration / ages) / STEP
+            return np.maximum(1 - np.abs(places - np.arange(len(AGES))[:, None, None]), 0)
+
+        self.filters, self.log_depths = filters, np.log(DELAYS * bins.duration) / 2
+        # A gap may hide any part of what a back face or a substrate adds to sound material.
+        behind = sound - (filters.early @ sound) * filters.rise
+        self.hidden = np.outer(behind, behind)
+        # An echo depends on age / delay alone, so each delay's is a window on one long curve.
+        curves = layer_echo(np.append(AGES / DELAYS[0], AGES[-1] / DELAYS[1:]))
+        echoes = sliding_window_view(curves, len(AGES), axis=1) @ bins.rise(interpolation)
         echoes *= filters.rise.max() / bins.rise().max()
         # Residuals are relative to the early image, which holds a part of a shallow echo.
         self.echoes = echoes / np.maximum(1 + echoes @ filters.early, 0.1)[..., None]
@@ -38,7 +48,7 @@ class EchoFit:
         The first is the prior, and is returned as it is if no single layer fits the curve.
         """
         # A defect's centre holds a few times more pixels than the noise is stated for.
-        covariance = 0.3 * self.filters.noise + self.filters.nuisance
+        covariance = 0.3 * self.filters.noise + self.filters.nuisance + self.hidden
         covariance += np.diag((SHAPE_ERROR * self.filters.clean(excess)) ** 2)
         whiten = np.linalg.inv(np.linalg.cholesky(covariance)).T
         prior = ((self.log_depths - np.log(depth)) / error) ** 2
@@ -62,19 +72,12 @@ def layer_echo(ages: np.ndarray) -> np.ndarray:
 
     ``ages`` are in units of depth^2 / diffusivity. The result has a further first axis, over
     `REFLECTIONS`, `BULKS` and `BREADTHS`, the last changing fastest.
-    """
-    return _echo_table()(np.log(ages).clip(LOG_AGES[0], LOG_AGES[-1]))
-
-
-@cache
-def _echo_table() -> BSpline:
-    """Tabulate `layer_echo` by inverting its Laplace transform.
 
     With p the root of Laplace's variable, a layer sends back
     ``g = reflection * bulk * p / (1 + bulk * p) * exp(-2 p)``, and the surface, which reflects it
     again and again, gains ``2 g / (p (1 - g))``.
     """
-    ages, n_nodes = np.exp(LOG_AGES), 16
+    n_nodes = 16
     # Talbot's contour turns the inverse transform into a short sum.
     angles = (np.arange(n_nodes) + 0.5) * np.pi / n_nodes
     cotangents = 1 / np.tan(angles)
@@ -85,5 +88,4 @@ def _echo_table() -> BSpline:
     shares = (2 * g / (p * (1 - g)) @ weights).real * np.sqrt(np.pi / ages)
     # The centre of a disc keeps this much of an endless layer's contrast.
     kept = -np.expm1(-np.array(BREADTHS)[:, None] / ages)
-    table = (shares[:, None] * kept).reshape(-1, len(ages))
-    return make_interp_spline(LOG_AGES, table, k=1, axis=1)
+    return (shares[:, None] * kept).reshape(-1, len(ages))

@@ -10,7 +10,6 @@ SURE = 0.8  # the probability from which a pixel counts as one kind, where two k
 THRESHOLD = 5.5  # the setting at which the probabilities are calibrated
 LOGITS_PER_DOUBLING = 3.0  # of the threshold
 MIN_AREA = 6  # pixels; no lens resolves less
-MIN_NET_AREA = 4  # pixels that are expected to be right, less those that are expected to be wrong
 
 
 def label_regions(mask: np.ndarray) -> np.ndarray:
@@ -47,10 +46,7 @@ def weigh_findings(
     lowered = np.float32(LOGITS_PER_DOUBLING * np.log2(THRESHOLD / threshold))
     regions = label_regions(logits + lowered > 0)
     ceilings = region_features(logits, regions, binning) @ calibration[:-1] + lowered
-    inside = regions > 0
-    numbers, margins = regions[inside] - 1, np.tanh((logits[inside] + lowered) / 2)
-    is_speck = (np.bincount(numbers) < MIN_AREA) | (np.bincount(numbers, margins) < MIN_NET_AREA)
-    ceilings[is_speck] = -0.5
+    ceilings[np.bincount(regions.ravel())[1:] < MIN_AREA] = -0.5
     return np.minimum(logits + lowered, np.append(np.inf, ceilings).astype(np.float32)[regions])
 
 

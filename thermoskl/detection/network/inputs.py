@@ -28,7 +28,8 @@ def network_inputs(model: ConductionModel, residuals: Residuals) -> np.ndarray:
     moments = _moments(bins.ages > 0)
     rise = np.maximum(moments @ filters.rise, 0.05 * filters.rise.max())[:, None]
     coolest = np.arange(len(bins.ages)) == filters.rise.argmin()
-    changes = moments - coolest
+    # Reflected lamps may add several times a thin gap's echo, and do so by the colour of the paint.
+    changes = moments @ filters.cleaning(filters.systematic)
     responses = filters.flash_response(DELAYS * bins.duration)
     departures = responses - np.outer(responses @ filters.rise, filters.early)
 
@@ -44,14 +45,16 @@ def network_inputs(model: ConductionModel, residuals: Residuals) -> np.ndarray:
     matched, abruptness = filters.match() / 0.03, _abruptness(residuals.values, filters)
     plain = pigment_free(matched)
     plain -= np.median(sparse(plain)[:, sparse(model.present)], axis=1)[:, None, None]
+    # From behind, pale paint shades the early image just as a gap does; only the delay tells.
+    detail = 0 * strength if bins.is_transmitted else model.early / strength - 1
     clutter = np.maximum(residuals.clutter, 5e-4)
     ratios = [
         plain,
         residuals.contrasts / 0.002,
-        apply((changes if bins.has_cold else moments) / (0.015 * rise), residuals.values),
+        apply(changes / (0.015 * rise), residuals.values),
         pigment_free(departures / 0.1),
         apply((matched @ residuals.lateral)[[2, 6]] / 3, model.blurs),
-        [10 * (model.early / strength - 1), 10 * np.log(model.emissivity)],
+        [10 * detail, 10 * np.log(model.emissivity)],
         model.images[coolest] * np.float32(20 / np.ptp(filters.rise)),
         abruptness,
     ]

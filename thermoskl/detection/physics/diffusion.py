@@ -4,11 +4,12 @@ from functools import lru_cache, reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import fft
+from scipy import fft, ndimage
 
 DARKEST = 0.03  # share of the typical signal below which a logarithm is mostly noise
 WIDTHS = (0.5, 3.0, 8.0)  # pixels that heat diffuses: the least, the first guess and the most
 N_ROUNDS = 5
+FOUNDED = 0.3  # of a contour's jumps in emissivity: how much the early image must show of them
 
 
 def _dct(images: np.ndarray) -> np.ndarray:
@@ -93,9 +94,28 @@ def separate_emissivity(early: np.ndarray, late: np.ndarray) -> tuple[np.ndarray
         for jump, before, prior in zip(_jumps(guess), _jumps(log_e), priors, strict=True):
             variance = prior + before**2 + np.maximum(jump**2 - 9 * noise, 0)
             kept.append(jump * variance / (variance + noise))
+        _drop_late_contours(kept, edges, grain, noise)
         log_e = _idct(_dct(_divergence(*kept)) * integral)
         width = _refine_width(width, _dct(log_heat), sharp, misfit, detail)
     return np.exp(log_e - np.median(sparse(log_e))), width
+
+
+def _drop_late_contours(
+    jumps: list[np.ndarray], edges: list[np.ndarray], grain: float, noise: float
+) -> None:
+    """Clear the contours of jumps that the early image lacks. They outline shallow defects.
+
+    Each goes whole or not at all, since the regression would blow up any part that was left.
+    """
+    late, early = (down[:, 1:] ** 2 + across[1:] ** 2 for down, across in (jumps, edges))
+    is_steep = np.pad(late > 9 * noise, (1, 0))
+    contours = ndimage.label(ndimage.maximum_filter(is_steep, 5))[0]
+    shown = (early - 2 * grain - FOUNDED**2 * late)[is_steep[1:, 1:]]
+    is_kept = np.bincount(contours[is_steep], shown, 1) >= 0
+    for image in contours, contours.T:  # one that crosses the view is a rib's, and no defect's
+        is_kept[np.intersect1d(image[0], image[-1])] = True
+    jumps[0] *= is_kept[contours[1:]]
+    jumps[1] *= is_kept[contours[:, 1:]]
 
 
 def _refine_width(

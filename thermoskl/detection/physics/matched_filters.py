@@ -80,8 +80,12 @@ class MatchedFilters:
 
     def clean(self, curve: np.ndarray) -> np.ndarray:
         """Return a residual curve without the nuisances that best explain it."""
+        return self.cleaning(self.nuisance) @ curve
+
+    def cleaning(self, part: np.ndarray) -> np.ndarray:
+        """Return the matrix that takes out of a curve what a ``part`` of `nuisance` explains."""
         covariance = self.noise + self.nuisance + 0.1 * self.echoes.T @ self.echoes
-        return curve - self.nuisance @ np.linalg.solve(covariance, curve)
+        return np.eye(len(part)) - np.linalg.solve(covariance, part).T
 
 
 def _unbiased(

@@ -18,6 +18,7 @@ from thermoskl.detection.physics.matched_filters import MatchedFilters
 from thermoskl.detection.physics.time_bins import TimeBins
 
 BLURS = np.array([0.12, 0.25, 0.45, 0.7, 1.0, 1.5])  # in units of the late image's blur
+BEHIND_WIDTH = 4.0  # pixels; the blurs of heat from the other face, which no pigments measure
 RIDGE = 1e-5  # a term under 0.3% of the signal is not blown up to explain a defect
 FIT_SIZE = 4000  # squares of four pixels that are enough to fit two dozen coefficients a bin
 # Each round of the fit allows more than the last, as the sound pixels become better known.
@@ -80,7 +81,10 @@ class ConductionModel:
         self.images, self.present, self.bins = images, present, bins
         self.filters = MatchedFilters(images, present, bins)
         self.early, late = np.tensordot([self.filters.early, self.filters.late], images, 1)
-        self.emissivity, self.width = separate_emissivity(self.early, late)
+        if bins.is_transmitted:  # the heat arrives blurred, and what is sharp is a gap's shadow
+            self.emissivity, self.width = np.ones_like(late), np.full(2, BEHIND_WIDTH)
+        else:
+            self.emissivity, self.width = separate_emissivity(self.early, late)
         heat = diffusion_blurs(self.early / self.emissivity, np.outer(BLURS, self.width))
         seen = self.emissivity * heat
         self.strength = np.maximum(seen[3], 2 * DARKEST)
@@ -93,12 +97,6 @@ class ConductionModel:
         self._lateral = slice(1, 1 + len(BLURS))
         self._broad = slice(self._lateral.stop, -len(borders))
         self.blurs = self._terms[self._lateral]
-
-    def pigments(self, area: np.ndarray) -> float:
-        """Return the relative spread of the early image's detail, within an area."""
-        shades = np.log(np.maximum(self.early, DARKEST))
-        detail = shades - diffusion_blur(shades, min(shades.shape) / 12)
-        return float(robust_std(detail[area if area.any() else self.present]))
 
     def residuals(self, excluded: np.ndarray | None = None) -> Residuals:
         """Fit the sound material, which is what most pixels agree on of those not ``excluded``."""

@@ -11,7 +11,7 @@ from thermoskl.detection.sensitivity.construction import FarSide
 BREADTH = 4  # times its depth: the width of the gap to which ``seen`` refers
 RATE = 0.9  # of detection, at the depths that are promised
 POOR = 0.5  # of the typical depth; a place that is seen less deep than this counts as blind
-LITTLE = 1 / 3  # of an area or a depth
+LITTLE = 0.4  # of an area or a depth
 THINNEST = 0.8  # of a stated thickness, which leaves room for an error in the diffusivity
 NEARLY_ALL = 0.95  # of the area that is not blind: where a stated pair of size and depth holds
 ARRAYS = ("widths", "depths", "part", "halfway", "n_planted", "n_found")
