@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from thermoskl.detection.measuring.depth import MAX_ERROR
 from thermoskl.detection.physics.matched_filters import MatchedFilters
 from thermoskl.detection.physics.time_bins import TimeBins
 
@@ -16,7 +17,7 @@ AGES = 2 * np.exp(-STEP * np.arange(110))  # since a flash, over the recording's
 
 # The model's errors, as shares of the excess in each bin and of the echo's size.
 SHAPE_ERROR, SIZE_ERROR = 0.03, 0.25
-MAX_ERROR = 0.3  # of the first depth; with more, the frames do not show the echo's arrival
+FIT_ERROR = 0.17  # of the fitted depth, since few defects are one plain layer
 MAX_MISFIT = 4.0  # chi-squared per bin that an echo may leave
 
 
@@ -45,13 +46,14 @@ class EchoFit:
     def refine(self, excess: np.ndarray, is_warm: bool, depth: float, error: float) -> float:
         """Return a better depth, given a residual curve, and a first depth with its relative error.
 
-        The first is the prior, and is returned as it is if no single layer fits the curve.
+        The first guides the fit loosely, and the two are averaged by their errors. It is returned
+        as it is if no single layer fits the curve.
         """
         # A defect's centre holds a few times more pixels than the noise is stated for.
         covariance = 0.3 * self.filters.noise + self.filters.nuisance + self.hidden
         covariance += np.diag((SHAPE_ERROR * self.filters.clean(excess)) ** 2)
         whiten = np.linalg.inv(np.linalg.cholesky(covariance)).T
-        prior = ((self.log_depths - np.log(depth)) / error) ** 2
+        prior = ((self.log_depths - np.log(depth)) / min(2 * error, MAX_ERROR)) ** 2
         if error > MAX_ERROR or not (near := prior < 3**2).any():
             return depth
         excess, echoes = excess @ whiten, self.echoes[is_warm == IS_WARM][:, near] @ whiten
@@ -64,7 +66,8 @@ class EchoFit:
         # A poor best fit means that the errors are larger than was assumed.
         costs = misfits / max(1, misfits.min() / len(excess)) + np.log(slack) + prior[near]
         chances = np.exp((costs.min() - costs) / 2).sum(axis=0)
-        return float(np.exp(np.average(self.log_depths[near], weights=chances)))
+        fitted = np.exp(np.average(self.log_depths[near], weights=chances))
+        return float(depth * (fitted / depth) ** (error**2 / (error**2 + FIT_ERROR**2)))
 
 
 def layer_echo(ages: np.ndarray) -> np.ndarray:

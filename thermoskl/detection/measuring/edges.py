@@ -14,7 +14,7 @@ from thermoskl.detection.physics.residuals import grain
 SIGNIFICANT = 4.0  # standard deviations of the same step, taken elsewhere in the two recordings
 LEAST_SCATTER = 0.005  # of the rise; the model of sound material is no better than that
 LEFT_OVER = 0.5  # of a step: with more left, the defect is only fainter
-GAINS = (0.9, 1.3)  # of its step, when a defect has grown a little and is seen as before
+GAINS = (1.0, 1.3)  # of its step, when a defect has grown a little and is seen as before
 MIN_PLACES = 30  # at which the scatter is measured
 BAND = 3  # pixels on each side of an edge, at least
 BANDS = np.array([0.2, 0.5])  # of the area's radius, for a sharp edge and for a soft one

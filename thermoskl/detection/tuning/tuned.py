@@ -40,7 +40,7 @@ class TunedDetector(DefectDetector):
     planting : float, default=1
         The weight of the planted gaps, beside 1 for the labels. They keep gaps of other sizes and
         depths than the labelled ones in view. Set 0 if such gaps are of no interest.
-    rehearsal : float, default=3
+    rehearsal : float, default=6
         The weight of the simulated scenes, which keep the network from forgetting other objects.
     verbose : bool, default=False
         Whether to show a progress bar.
@@ -78,7 +78,7 @@ class TunedDetector(DefectDetector):
         n_steps: int = 200,
         learning_rate: float = 5e-4,
         planting: float = 1,
-        rehearsal: float = 3,
+        rehearsal: float = 6,
         verbose: bool = False,
     ) -> None:
         self.threshold = threshold
