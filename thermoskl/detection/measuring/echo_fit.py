@@ -17,7 +17,7 @@ AGES = 2 * np.exp(-STEP * np.arange(110))  # since a flash, over the recording's
 
 # The model's errors, as shares of the excess in each bin and of the echo's size.
 SHAPE_ERROR, SIZE_ERROR = 0.03, 0.25
-FIT_ERROR = 0.17  # of the fitted depth, since few defects are one plain layer
+FIT_ERROR = 0.15  # of the fitted depth, since few defects are one plain layer
 MAX_MISFIT = 4.0  # chi-squared per bin that an echo may leave
 
 
